@@ -1,0 +1,1 @@
+"""The public functions: read the inputs, call a method, write the outputs."""

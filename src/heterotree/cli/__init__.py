@@ -1,0 +1,1 @@
+"""Options in, one public function called, errors to exit codes."""

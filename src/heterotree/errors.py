@@ -1,0 +1,5 @@
+"""The one exception that means "the user's mistake" rather than a bug."""
+
+
+class InputError(ValueError):
+    """Bad input or an unsupported request. The message names the place, cause and remedy."""

@@ -1,0 +1,1 @@
+"""Arrays in, arrays out. The only code that imports Numba."""

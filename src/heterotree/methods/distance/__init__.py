@@ -1,0 +1,1 @@
+"""Distances, and trees built from them."""

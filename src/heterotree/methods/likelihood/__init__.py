@@ -1,0 +1,1 @@
+"""Maximum likelihood: the engine, parameter fitting and tree search."""

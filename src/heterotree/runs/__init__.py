@@ -1,0 +1,1 @@
+"""Output folders, checkpoints, logs and progress."""

@@ -1,0 +1,1 @@
+"""Simulation and statistics that serve every method."""
