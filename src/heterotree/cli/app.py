@@ -1,0 +1,94 @@
+"""The list of commands, and errors turned into exit codes."""
+
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from heterotree.cli.convert import convert
+from heterotree.errors import InputError
+from heterotree.version import __version__
+
+_UNAVAILABLE_COMMANDS = {
+    *("align", "audit", "bayes", "check", "diagnose", "distance", "parsimony", "predict"),
+    *("recode", "select", "tree date", "tree draw"),
+}
+_UNAVAILABLE_OPTIONS = {
+    "-p": "partitioned models",
+    "--partitions": "partitioned models",
+    "--support": "support values",
+    "--replicates": "resampling",
+    "--recode": "recoding",
+    "--scheduler": "running on a cluster",
+    "--root-composition": "non-homogeneous models",
+}
+
+app = App(
+    name="heterotree",
+    help="Fast phylogenetic inference.",
+    version=__version__,
+    help_format="plaintext",
+    default_parameter=Parameter(negative=()),
+)
+app.command(convert)
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command line and return its exit status."""
+    try:
+        _dispatch(list(arguments))
+    except InputError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("Interrupted. Run the same command again to resume.", file=sys.stderr)
+        return 130
+    except MemoryError:
+        print(
+            "Error: out of memory. --dry-run estimates what a run needs, and fewer --threads "
+            "need less.",
+            file=sys.stderr,
+        )
+        return 2
+    except BrokenPipeError:
+        return 0  # The reader, such as head, has seen enough.
+    except Exception:
+        import traceback
+
+        traceback.print_exc()
+        print(
+            f"This is a bug in heterotree {__version__}. Please report it with the lines above.",
+            file=sys.stderr,
+        )
+        return 1
+    return 0
+
+
+def _dispatch(arguments: list[str]) -> None:
+    for name in _UNAVAILABLE_COMMANDS & {" ".join(arguments[:count]) for count in (1, 2)}:
+        raise InputError(
+            f"'{name}' is not available in heterotree {__version__}. "
+            "'heterotree --help' lists the commands."
+        )
+    try:
+        command, bound, _ = app.parse_args(arguments, print_error=False, exit_on_error=False)
+    except CycloptsError as error:
+        raise InputError(_usage_message(error, arguments)) from error
+    command(*bound.args, **bound.kwargs)
+
+
+def _usage_message(error: CycloptsError, arguments: list[str]) -> str:
+    chain, command, _ = app.parse_commands(arguments)
+    error.verbose = False
+    help_line = " ".join(["heterotree", *chain, "--help"])
+    for option in (argument.partition("=")[0] for argument in arguments):
+        if option in _UNAVAILABLE_OPTIONS and not _takes(command[-1], option):
+            return (
+                f"{option} is not available: heterotree {__version__} does not support "
+                f"{_UNAVAILABLE_OPTIONS[option]}. Leave the option out."
+            )
+    return f"{str(error).strip()} See '{help_line}'."
+
+
+def _takes(command: App, option: str) -> bool:
+    return bool(command.default_command) and option in command.assemble_argument_collection()

@@ -1,0 +1,161 @@
+"""The output folder: who owns its files, who may write to it, and writing them whole."""
+
+import json
+import os
+import sys
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, Any
+
+from heterotree.errors import InputError
+
+Record = dict[str, Any]
+
+MANIFEST = "run.json"
+RESULT = "result.json"
+LOG = "log.txt"
+CHECKPOINT = "checkpoint.npz"
+_LOCK = ".heterotree.lock"
+_MANIFEST_KEYS = {"format_version", "command", "seed", "inputs", "options", "files"}
+
+
+def format_record(record: Record) -> str:
+    """The text of result.json."""
+    return json.dumps(record, indent=2, allow_nan=False) + "\n"
+
+
+class Folder:
+    """A folder that holds at most one run.
+
+    The manifest is written before anything else and lists every file that the run may write.
+    A file that it does not list is the user's, and is never replaced or removed.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def manifest(self) -> Record | None:
+        """The description of the run that the folder holds, if any."""
+        record = self._read(MANIFEST)
+        return record if record and record.keys() >= _MANIFEST_KEYS else None
+
+    def result(self, manifest: Record) -> Record | None:
+        """The run's result, if it finished and its files are all still there."""
+        if all((self.path / name).exists() for name in manifest["files"]):
+            return self._read(RESULT)
+        return None
+
+    def check_free(
+        self, files: Collection[str], old: Record | None, inputs: Collection[Path]
+    ) -> None:
+        """Refuse a run whose `files` would replace one of its inputs or a file of the user's."""
+        owned = _names(old["files"]) if old else []
+        for name in _names(files):
+            path = self.path / name
+            if _is_among(path, inputs):
+                raise InputError(
+                    f"{path} is an input of this run, which would write a file of that name. "
+                    "Choose another output folder with -o."
+                )
+            if name not in owned and os.path.lexists(path):
+                raise InputError(
+                    f"{path} is in the way, and heterotree has no record of writing it. "
+                    "Move it, or choose another output folder with -o."
+                )
+
+    def clear(self, old: Record, inputs: Collection[Path]) -> None:
+        """Remove an earlier run's files. Its manifest stays until the next one replaces it."""
+        with self.writing_errors():
+            for name in _names(old["files"]):
+                self._partial(name).unlink(missing_ok=True)
+                if name != MANIFEST and not _is_among(self.path / name, inputs):
+                    self.remove(name)
+
+    def remove(self, name: str) -> None:
+        with self.writing_errors():
+            (self.path / name).unlink(missing_ok=True)
+            self._partial(name).unlink(missing_ok=True)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Make the folder and keep other runs out. The lock dies with the process."""
+        with self.writing_errors():
+            self.path.mkdir(parents=True, exist_ok=True)
+            handle = (self.path / _LOCK).open("ab")
+        with handle:
+            if not _try_lock(handle):
+                raise InputError(
+                    f"{self.path} is in use by another run of heterotree. "
+                    "Wait for it to end, or choose another output folder with -o."
+                )
+            yield
+
+    @contextmanager
+    def create(self, name: str) -> Iterator[IO[bytes]]:
+        """Write a file that appears whole or not at all."""
+        partial = self._partial(name)
+        try:
+            with self.writing_errors():
+                with partial.open("wb") as handle:
+                    yield handle
+                    handle.flush()
+                    os.fsync(handle.fileno())
+                partial.replace(self.path / name)
+        finally:
+            with suppress(OSError):
+                partial.unlink()
+
+    def write(self, name: str, text: str) -> None:
+        with self.create(name) as handle:
+            handle.write(text.encode())
+
+    def log(self, text: str) -> None:
+        with self.writing_errors(), (self.path / LOG).open("ab") as handle:
+            handle.write(text.encode(errors="backslashreplace"))
+
+    @contextmanager
+    def writing_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise InputError(
+                f"Cannot write to the folder {self.path}: {error.strerror}. Put that right and "
+                "run the same command again, or choose another output folder with -o."
+            ) from error
+
+    def _partial(self, name: str) -> Path:
+        return self.path / f".{name}.partial"
+
+    def _read(self, name: str) -> Record | None:
+        try:
+            record = json.loads((self.path / name).read_bytes())
+        except (OSError, ValueError):
+            return None
+        return record if isinstance(record, dict) else None
+
+
+def _names(files: Collection[str]) -> list[str]:
+    # The result comes first, so that a half-cleared folder never looks finished.
+    return [RESULT, CHECKPOINT, LOG, MANIFEST, *(Path(name).name for name in files)]
+
+
+def _is_among(path: Path, inputs: Collection[Path]) -> bool:
+    return os.path.exists(path) and any(path.samefile(other) for other in inputs)
+
+
+def _try_lock(handle: IO[bytes]) -> bool:
+    try:
+        if sys.platform == "win32":
+            import msvcrt
+
+            msvcrt.locking(handle.fileno(), msvcrt.LK_NBLCK, 1)
+        else:
+            import fcntl
+
+            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except (BlockingIOError, PermissionError):
+        return False
+    except OSError:
+        pass  # Some cluster file systems have no locks, and runs must work there too.
+    return True

@@ -1,0 +1,68 @@
+"""What makes two runs the same: the command, the inputs' contents, the options and the seed."""
+
+import hashlib
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from heterotree.errors import InputError
+from heterotree.runs.folder import Record
+
+MAX_SEED = 2**63 - 1
+
+
+@dataclass(frozen=True)
+class Input:
+    """The checksum of one input, and its file if it came from one."""
+
+    sha256: str
+    path: Path | None = None
+
+    @classmethod
+    def of_file(cls, path: Path) -> "Input":
+        with path.open("rb") as handle:
+            return cls(hashlib.file_digest(handle, "sha256").hexdigest(), path)
+
+    @classmethod
+    def of_text(cls, text: str) -> "Input":
+        return cls(hashlib.sha256(text.encode()).hexdigest())
+
+    def record(self) -> Record:
+        return {"path": os.path.abspath(self.path) if self.path else None, "sha256": self.sha256}
+
+
+def choose_seed() -> int:
+    # Nine digits at most: short enough to type, and exact in every JSON reader.
+    return int.from_bytes(os.urandom(8)) % 10**9
+
+
+def check_seed(seed: int) -> int:
+    if not 0 <= seed <= MAX_SEED or seed != int(seed):
+        raise InputError(f"--seed is {seed}, but must be a whole number from 0 to {MAX_SEED}.")
+    return int(seed)
+
+
+def differences(old: Record, new: Record) -> list[str]:
+    """How the run described by `old` differs from `new`, in words. A seed of None fits any."""
+    if old["command"] != new["command"]:
+        return [f"it is a run of '{old['command']}'"]
+    found = [
+        f"the {role} input has changed"
+        for role in {**old["inputs"], **new["inputs"]}
+        if old["inputs"].get(role, {}).get("sha256") != new["inputs"].get(role, {}).get("sha256")
+    ]
+    for name in {**old["options"], **new["options"]}:
+        was, now = old["options"].get(name), new["options"].get(name)
+        if was != now:
+            found.append(f"--{name.replace('_', '-')} was {_brief(was)} and is now {_brief(now)}")
+    if new["seed"] not in (None, old["seed"]):
+        found.append(f"--seed was {old['seed']} and is now {new['seed']}")
+    return found
+
+
+def _brief(value: object) -> str:
+    if value is None or isinstance(value, bool):
+        return "set" if value else "unset"
+    text = json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= 60 else text[:57] + "..."

@@ -1,0 +1,136 @@
+"""One run of one command, from its request to its result.
+
+run = Run("convert", inputs, options, out=out, seed=seed, force=force, quiet=quiet)
+...                                   # check the request; nothing is written yet
+if run.finished:
+    return run.finished
+with run.working(["alignment.fasta"]):
+    run.write("alignment.fasta", text)
+    return run.finish({"format": "fasta"})
+"""
+
+import json
+import os
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from heterotree.errors import InputError
+from heterotree.runs.folder import CHECKPOINT, MANIFEST, RESULT, Folder, Record, format_record
+from heterotree.runs.identity import Input, check_seed, choose_seed, differences
+from heterotree.runs.reporter import Reporter
+from heterotree.version import __version__
+
+FORMAT_VERSION = 1
+
+
+class Run:
+    """Making one only looks at the folder: it settles `seed` and `finished`, or refuses.
+
+    `options` holds, as JSON values, every option that can change the result (so not threads).
+    With `out=None` nothing is ever written, and the rest works alike.
+    """
+
+    def __init__(
+        self,
+        command: str,
+        inputs: Mapping[str, Input],
+        options: Record,
+        *,
+        out: str | os.PathLike[str] | None,
+        seed: int | None = None,
+        force: bool = False,
+        quiet: bool = True,
+    ) -> None:
+        self.path = None if out is None else Path(out)
+        self.monitor = Reporter(quiet=quiet)
+        self.finished: Record | None = None
+        self._folder = None if self.path is None else Folder(self.path)
+        self._force = force
+        self._input_paths = [item.path for item in inputs.values() if item.path]
+        self._files: list[str] = []
+        self._request: Record = {
+            "format_version": FORMAT_VERSION,
+            "version": __version__,
+            "command": command,
+            "seed": None if seed is None else check_seed(seed),
+            "inputs": {role: item.record() for role, item in inputs.items()},
+            "options": json.loads(json.dumps(options)),
+        }
+        if self._folder and (old := self._folder.manifest()) and self._continues(self._folder, old):
+            self._request["seed"] = old["seed"]
+            self.finished = self._folder.result(old)
+        elif seed is None:
+            self._request["seed"] = choose_seed()
+        self.seed: int = self._request["seed"]
+        if self.finished:
+            self.monitor.note(f"{self.path} holds this run, finished. --force would run it again.")
+
+    def check_files(self, files: Sequence[str]) -> None:
+        """Refuse if the run could not write `files` without harm."""
+        if self._folder:
+            self._folder.check_free(files, self._folder.manifest(), self._input_paths)
+
+    @contextmanager
+    def working(self, files: Sequence[str]) -> Iterator[None]:
+        """Take the folder for the work. `files` names all that `write` will be given."""
+        self._files = list(files)
+        self.check_files(files)
+        with ExitStack() as stack:
+            if self._folder:
+                stack.enter_context(self._folder.locked())
+                self._claim(self._folder)
+            try:
+                yield
+            except BaseException as error:
+                with suppress(InputError):  # A full disk must not hide the first error.
+                    self.monitor.close(keep_state=True)
+                    self.monitor.log(f"Stopped by {type(error).__name__}. {error}")
+                raise
+            self.monitor.close(keep_state=False)
+
+    def write(self, name: str, text: str | Iterable[str]) -> None:
+        """Write one of the run's files. Text in pieces is streamed, or unread with no folder."""
+        if name not in self._files:
+            raise ValueError(f"{name} was not declared to working()")
+        if self._folder:
+            with self._folder.create(name) as handle:
+                for piece in [text] if isinstance(text, str) else text:
+                    handle.write(piece.encode())
+
+    def finish(self, results: Record) -> Record:
+        """Write result.json, which marks the run as finished, and return what it holds."""
+        text = format_record(
+            {**self._request, **results, "warnings": self.monitor.warnings, "files": self._files}
+        )
+        self.monitor.log("Finished.")
+        if self._folder:
+            self._folder.write(RESULT, text)
+            self._folder.remove(CHECKPOINT)
+        record: Record = json.loads(text)
+        return record
+
+    def _continues(self, folder: Folder, old: Record) -> bool:
+        """Whether this run takes up the one in the folder, rather than replacing it."""
+        found = differences(old, self._request)
+        if found and not self._force:
+            raise InputError(
+                f"{folder.path} holds a different run: {'; '.join(found)}. "
+                "Choose another output folder with -o, or replace that run with --force."
+            )
+        # A job that is requeued with --force in its command line must not lose its progress.
+        return not found and not (self._force and folder.result(old))
+
+    def _claim(self, folder: Folder) -> None:
+        # Look again: another run may have come and gone before the lock was ours.
+        old = folder.manifest()
+        if old and not self._continues(folder, old):
+            folder.clear(old, self._input_paths)
+        folder.write(MANIFEST, format_record({**self._request, "files": self._files}))
+        folder.remove(RESULT)
+        folder.log(
+            f"heterotree {__version__} {self._request['command']}, seed {self.seed}, "
+            f"{time.strftime('%Y-%m-%d %H:%M:%S %z')}\n"
+        )
+        self.monitor.attach(folder)

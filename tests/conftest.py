@@ -1,0 +1,36 @@
+import os
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("repeatable", derandomize=True, database=None, deadline=None)
+settings.load_profile("repeatable")
+
+# Resolved now, because tests change the working directory.
+DATA = Path(os.environ["HETEROTREE_DATA"]).resolve() if os.environ.get("HETEROTREE_DATA") else None
+
+
+@pytest.fixture(scope="session")
+def data_folder():
+    """The folder of public data sets, which are not part of the repository."""
+    if DATA is None:
+        pytest.skip("HETEROTREE_DATA is not set")
+    return DATA
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch, capsys):
+    """Runs a command line inside `tmp_path`; the outcome has `status`, `out` and `err`."""
+    from heterotree.cli.app import run
+
+    monkeypatch.chdir(tmp_path)
+
+    def call(*arguments):
+        capsys.readouterr()
+        status = run([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        return SimpleNamespace(status=status, out=out, err=err)
+
+    return call
