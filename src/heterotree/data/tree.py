@@ -10,10 +10,13 @@ up is a postorder and the root comes last. Nothing here recurses.
    0   1
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+
+from heterotree.data.arrays import Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,3 +41,69 @@ class Tree:
     @property
     def num_nodes(self) -> int:
         return len(self.parent)
+
+    @property
+    def root(self) -> int:
+        return len(self.parent) - 1
+
+    def children(self) -> list[list[int]]:
+        """The children of every node in drawing order: by the lowest tip number below each."""
+        return _children(self.parent.tolist(), self.num_tips)
+
+
+def build_tree(
+    names: Sequence[str],
+    parent: Sequence[int] | Ints,
+    lengths: Sequence[float] | Floats,
+    labels: Sequence[str] | None = None,
+    rooted: bool = False,
+) -> Tree:
+    """Make a tree from nodes whose tips come first and whose inner nodes are in any order.
+
+    The root has parent -1. Tips keep their numbers. Inner nodes are renumbered in the postorder
+    of the drawing, so the result does not depend on how they were numbered. Inner nodes with no
+    tip below them are dropped.
+    """
+    above = np.asarray(parent, dtype=np.int64)
+    tips = len(names)
+    children = _children(above.tolist(), tips)
+    stack = [v for v in np.flatnonzero(above < 0).tolist() if v < tips or children[v]]
+    if len(stack) != 1 or any(children[:tips]):
+        raise ValueError("a tree needs exactly one root, and tips without children")
+    inner = []
+    reached = 0
+    while stack:
+        node = stack.pop()
+        if node < tips:
+            reached += 1
+        else:
+            inner.append(node)
+            stack += children[node]
+    if reached != tips:
+        raise ValueError("some tips do not lead to the root")
+    inner.reverse()
+    order = np.array([*range(tips), *inner])
+    # The spare last entry maps the root's parent, -1, to itself.
+    number = np.full(len(above) + 1, -1, dtype=np.int64)
+    number[order] = np.arange(len(order))
+    inner_labels = [""] * len(inner) if labels is None else [labels[v] for v in inner]
+    return Tree(
+        names=tuple(names),
+        parent=number[above[order]],
+        lengths=np.asarray(lengths, dtype=np.float64)[order],
+        labels=("",) * tips + tuple(inner_labels),
+        rooted=rooted,
+    )
+
+
+def _children(parent: list[int], tips: int) -> list[list[int]]:
+    children: list[list[int]] = [[] for _ in parent]
+    for node in range(tips):
+        # Climb until the path joins that of an earlier tip.
+        while (above := parent[node]) >= 0:
+            siblings = children[above]
+            siblings.append(node)
+            if len(siblings) > 1:
+                break
+            node = above
+    return children

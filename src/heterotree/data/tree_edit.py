@@ -1,0 +1,322 @@
+"""Unroot, reroot, prune and renumber trees.
+
+Every edit keeps the path lengths between the remaining tips. A support value describes the branch
+above its node and moves with that branch; a name stays on its node (see `_name_and_support`).
+"""
+
+import math
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from heterotree.data.arrays import Ints
+from heterotree.data.taxon_match import find_names, list_names, match_names
+from heterotree.data.tree import Tree, build_tree
+from heterotree.errors import InputError
+
+_NAMED = re.compile(r"(?!(?:NA|nan|NaN)\b)([^\W\d][^=]*?)(?:/([\d./][\d./eE+-]*))?")
+_NUMBER = re.compile(r"\d*\.?\d+(?:[eE][+-]?\d+)?")
+
+
+def add_lengths(first: float, second: float) -> float:
+    """The length of two branches joined end to end: missing only if both are."""
+    return second if math.isnan(first) else first if math.isnan(second) else first + second
+
+
+def unroot(tree: Tree) -> Tree:
+    """Drop one-child nodes and merge the branches of a two-child root. Tips keep their numbers.
+
+    Two tips are left with half of their distance each.
+    """
+    tree = _restrict(tree, range(tree.num_tips))
+    sides = tree.children()[tree.root]
+    if len(sides) != 2:
+        return replace(tree, rooted=False)
+    draft = _Draft(tree)
+    top, other = sides if sides[0] >= tree.num_tips else sides[::-1]
+    if top < tree.num_tips:
+        half = add_lengths(draft.lengths[top], draft.lengths[other]) / 2
+        draft.lengths[top] = draft.lengths[other] = half
+    else:
+        draft.absorb(other, top)
+        draft.parent[other] = top
+        draft.make_root(top)
+    return draft.build(rooted=False)
+
+
+def prune(tree: Tree, keep: Collection[str]) -> Tree:
+    """The tree of the taxa in `keep`. A rooted tree is rooted at their common ancestor."""
+    kept = set(find_names(keep, tree.names, "The list of taxa to keep", "the tree"))
+    if not kept:
+        raise InputError("No taxa would be left in the tree. Keep at least one.")
+    pruned = _restrict(tree, [tip for tip, name in enumerate(tree.names) if name in kept])
+    return pruned if tree.rooted else unroot(pruned)
+
+
+def match_taxa(
+    tree: Tree, names: Sequence[str], source: str = "the tree", reference: str = "the alignment"
+) -> Tree:
+    """Renumber the tips to the order of `names`, and adopt those names (see `match_names`)."""
+    matches = match_names(tree.names, names)
+    if not len(matches) == tree.num_tips == len(names):
+        sides = (
+            (source, [name for name in tree.names if name not in matches]),
+            (reference, list(set(names) - set(matches.values()))),
+        )
+        found = " ".join(f"Only in {where}: {list_names(only)}." for where, only in sides if only)
+        raise InputError(
+            f"The taxa of {source} differ from those of {reference}. {found} "
+            "Correct the names, or remove the extra taxa (`heterotree tree prune` for a tree)."
+        )
+    return _with_tip_order(replace(tree, names=tuple(matches[n] for n in tree.names)), names)
+
+
+def canonical(tree: Tree) -> Tree:
+    """One numbering, and so one drawing, per tree: tips are renumbered in the order of names.
+
+    An unrooted tree hangs from the neighbour of the first tip.
+    """
+    tree = _with_tip_order(tree, sorted(tree.names))
+    if tree.rooted:
+        return tree
+    tree = unroot(tree)
+    return _hang_from(tree, int(tree.parent[0])) if tree.num_tips > 2 else tree
+
+
+def root_on_outgroup(tree: Tree, outgroup: Sequence[str], source: str = "the tree") -> Tree:
+    """Root in the middle of the branch between the outgroup and the rest. Tips keep their numbers.
+
+    An outgroup that is part of a polytomy gets a branch of length zero. A root that already
+    separates the outgroup from the rest stays where it is.
+    """
+    rooted, intruders = _try_outgroup(tree, _outgroup_names(tree, outgroup, source))
+    if rooted is None:
+        raise InputError(
+            f"No branch of {source} separates the outgroup from the other taxa: the smallest "
+            f"group that holds it also holds {list_names(intruders)}. Add those to the outgroup, "
+            "or give a smaller outgroup (one taxon always works)."
+        )
+    return rooted
+
+
+def root_near_outgroup(
+    tree: Tree, outgroup: Sequence[str], source: str = "the tree"
+) -> tuple[Tree, str | None]:
+    """Root on the outgroup or, failing that, on the branch that misplaces the fewest taxa.
+
+    Returns the tree and a warning, which is None if the outgroup is a group of the tree.
+    """
+    wanted = _outgroup_names(tree, outgroup, source)
+    rooted, _ = _try_outgroup(tree, wanted)
+    if rooted is not None:
+        return rooted, None
+    nearest = _nearest_group(canonical(unroot(tree)), wanted)
+    changes = (("with", nearest - wanted), ("without", wanted - nearest))
+    change = " and ".join(f"{word} {list_names(names)}" for word, names in changes if names)
+    return root_on_outgroup(tree, list(nearest), source), (
+        f"No branch of {source} separates the outgroup from the other taxa. "
+        f"It is rooted on the nearest group: the outgroup {change}."
+    )
+
+
+def root_at_midpoint(tree: Tree, source: str = "the tree") -> Tree:
+    """Root halfway along the longest path between two tips. Tips keep their numbers.
+
+    Negative lengths count as zero in finding that point.
+    """
+    if tree.num_tips == 1:
+        return replace(unroot(tree), rooted=True)
+    work = canonical(unroot(tree))
+    if missing := int(np.isnan(work.lengths[:-1]).sum()):
+        raise InputError(
+            f"Midpoint rooting needs every branch length, and {source} lacks {missing:,}. "
+            "Estimate them with `heterotree fit`, or root on an outgroup."
+        )
+    parent, lengths = work.parent.tolist(), np.maximum(work.lengths, 0).tolist()
+    height = [0.0] * work.num_nodes
+    tallest = [-1] * work.num_nodes
+    longest, bend = -1.0, work.root
+    for node, above in enumerate(parent[:-1]):
+        reach = height[node] + lengths[node]
+        if tallest[above] >= 0 and height[above] + reach > longest:
+            longest, bend = height[above] + reach, above
+        if tallest[above] < 0 or reach > height[above]:
+            height[above], tallest[above] = reach, node
+    # The midpoint lies on the longer arm of the path.
+    node = tallest[bend]
+    while height[node] > longest / 2:
+        node = tallest[node]
+    draft = _Draft(work)
+    if work.num_tips > 2:  # With two tips, unrooting has already put the top node halfway.
+        draft.root_above(node, min(longest / 2 - height[node], lengths[node]))
+    return _with_tip_order(draft.build(rooted=True), tree.names)
+
+
+class _Draft:
+    """A tree being edited, with labels taken apart into node names and branch supports."""
+
+    def __init__(self, tree: Tree) -> None:
+        self.tips = tree.names
+        self.parent: list[int] = tree.parent.tolist()
+        self.lengths: list[float] = tree.lengths.tolist()
+        parts = [_name_and_support(label) for label in tree.labels]
+        self.names = [name for name, _ in parts]
+        self.supports = [support for _, support in parts]
+
+    def add_node(self, parent: int, length: float, support: str = "") -> int:
+        self.parent.append(parent)
+        self.lengths.append(length)
+        self.names.append("")
+        self.supports.append(support)
+        return len(self.parent) - 1
+
+    def absorb(self, node: int, other: int) -> None:
+        """Make the branch above `other` part of the branch above `node`."""
+        self.lengths[node] = add_lengths(self.lengths[node], self.lengths[other])
+        # Whatever sample supports either branch supports the joined one, so the higher value holds.
+        self.supports[node] = max(self.supports[node], self.supports[other], key=_support_rank)
+
+    def make_root(self, node: int) -> None:
+        self.parent[node], self.lengths[node], self.supports[node] = -1, math.nan, ""
+
+    def hang_from(self, node: int) -> None:
+        """Turn round the branches between `node` and the root."""
+        branch = (-1, math.nan, "")
+        while node >= 0:
+            above, length, support = self.parent[node], self.lengths[node], self.supports[node]
+            self.parent[node], self.lengths[node], self.supports[node] = branch
+            node, branch = above, (node, length, support)
+
+    def root_above(self, node: int, distance: float) -> None:
+        """Put a root on the branch above `node`. Both parts keep the branch's support."""
+        root = self.add_node(self.parent[node], self.lengths[node] - distance, self.supports[node])
+        self.parent[node], self.lengths[node] = root, distance
+        self.hang_from(root)
+
+    def build(self, rooted: bool, tips: Sequence[int] | None = None) -> Tree:
+        """The finished tree, with only the given tips, in their order, if any are given."""
+        tips = range(len(self.tips)) if tips is None else tips
+        nodes = [*tips, *range(len(self.tips), len(self.parent))]
+        number = {node: place for place, node in enumerate(nodes)} | {-1: -1}
+        parts = ((self.names[node], self.supports[node]) for node in nodes)
+        labels = [f"{name}/{value}" if name and value else name or value for name, value in parts]
+        parent = [number[self.parent[node]] for node in nodes]
+        lengths = [self.lengths[node] for node in nodes]
+        return build_tree([self.tips[tip] for tip in tips], parent, lengths, labels, rooted)
+
+
+def _name_and_support(label: str) -> tuple[str, str]:
+    """`Node7` is a name, `95/0.9` and `pp=0.9` are support, and `Node7/95` is both."""
+    named = _NAMED.fullmatch(label) if label[:1].isalpha() else None
+    return (named[1], named[2] or "") if named else ("", label)
+
+
+def _support_rank(support: str) -> tuple[list[float], str]:
+    return [float(number) for number in _NUMBER.findall(support)], support
+
+
+def _restrict(tree: Tree, tips: Sequence[int]) -> Tree:
+    """Keep these tips, in this order, and the nodes at which their lineages part."""
+    draft = _Draft(tree)
+    # For each node, the nearest node at or below it that stays.
+    heir = [-1] * tree.num_nodes
+    for tip in tips:
+        heir[tip] = tip
+    for node, children in enumerate(tree.children()):
+        heirs = [heir[child] for child in children if heir[child] >= 0]
+        if len(heirs) == 1:
+            heir[node] = heirs[0]
+            draft.absorb(heirs[0], node)
+        elif heirs:
+            heir[node] = node
+            for child in heirs:
+                draft.parent[child] = node
+    if heir[tree.root] != tree.root:
+        draft.make_root(heir[tree.root])
+    return draft.build(tree.rooted, tips)
+
+
+def _with_tip_order(tree: Tree, names: Sequence[str]) -> Tree:
+    number = {name: tip for tip, name in enumerate(tree.names)}
+    return _Draft(tree).build(tree.rooted, [number[name] for name in names])
+
+
+def _hang_from(tree: Tree, node: int) -> Tree:
+    if node == tree.root:
+        return tree
+    draft = _Draft(tree)
+    draft.hang_from(node)
+    return draft.build(rooted=False)
+
+
+def _outgroup_names(tree: Tree, outgroup: Sequence[str], source: str) -> set[str]:
+    names = set(find_names(outgroup, tree.names, "The outgroup", source))
+    if not 0 < len(names) < tree.num_tips:
+        raise InputError(
+            f"The outgroup holds {'every' if names else 'no'} taxon of {source}. "
+            "Name at least one taxon, and leave at least one for the ingroup."
+        )
+    return names
+
+
+def _count_below(tree: Tree, names: Collection[str]) -> Ints:
+    counts = [int(name in names) for name in tree.names] + [0] * (tree.num_nodes - tree.num_tips)
+    for node, above in enumerate(tree.parent[:-1].tolist()):
+        counts[above] += counts[node]
+    return np.array(counts)
+
+
+def _names_below(tree: Tree, nodes: Sequence[int]) -> set[str]:
+    children, stack, names = tree.children(), list(nodes), set()
+    while stack:
+        node = stack.pop()
+        stack += children[node]
+        if node < tree.num_tips:
+            names.add(tree.names[node])
+    return names
+
+
+def _try_outgroup(tree: Tree, outgroup: set[str]) -> tuple[Tree | None, set[str]]:
+    """The rooted tree, or None and the fewest taxa that stand in the way."""
+    given = _restrict(tree, range(tree.num_tips))
+    sides = given.children()[given.root]
+    in_place = len(sides) == 2 and any(_names_below(given, [side]) == outgroup for side in sides)
+    if in_place and (tree.rooted or tree.num_tips == 2):
+        return replace(given, rooted=True), set()
+
+    # Hang the tree from the node around which the most taxa lie in parts free of the outgroup.
+    work = canonical(unroot(given))
+    size, marked = _count_below(work, set(work.names)), _count_below(work, outgroup)
+    clear = np.where(marked == len(outgroup), work.num_tips - size, 0)
+    np.add.at(clear, work.parent[:-1], np.where(marked == 0, size, 0)[:-1])
+    work = _hang_from(work, work.num_tips + int(clear[work.num_tips :].argmax()))
+
+    marked, sides = _count_below(work, outgroup), work.children()[work.root]
+    outer = [side for side in sides if marked[side]]
+    inner = [side for side in sides if not marked[side]]
+    if intruders := _names_below(work, outer) - outgroup:
+        return None, intruders
+    draft = _Draft(work)
+    if len(outer) == 1 or len(inner) == 1:
+        node = outer[0] if len(outer) == 1 else inner[0]
+    else:
+        node = draft.add_node(work.root, math.nan if np.isnan(work.lengths[:-1]).all() else 0.0)
+        for side in outer:
+            draft.parent[side] = node
+    draft.root_above(node, draft.lengths[node] / 2)
+    return _with_tip_order(draft.build(rooted=True), tree.names), set()
+
+
+def _nearest_group(tree: Tree, outgroup: set[str]) -> set[str]:
+    """The side of a branch that differs from the outgroup in the fewest taxa."""
+    size, marked = _count_below(tree, set(tree.names))[:-1], _count_below(tree, outgroup)[:-1]
+    # The side below each node, then the side above each.
+    size = np.concatenate([size, tree.num_tips - size])
+    marked = np.concatenate([marked, len(outgroup) - marked])
+    misplaced = np.where(marked > 0, size + len(outgroup) - 2 * marked, tree.num_tips)
+    # Among equals, take the side that brings in the fewest ingroup taxa.
+    above, node = divmod(int(np.lexsort((size - marked, misplaced))[0]), tree.root)
+    below = _names_below(tree, [node])
+    return set(tree.names) - below if above else below
