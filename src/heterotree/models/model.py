@@ -1,0 +1,168 @@
+"""A substitution model: exchangeabilities, frequencies and rates behind one vector `x`."""
+
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from heterotree.data.alphabet import Alphabet
+from heterotree.data.arrays import Floats
+from heterotree.errors import InputError
+from heterotree.models.additions import make_frequencies, make_rates, sort_additions
+from heterotree.models.coordinates import join_boxes
+from heterotree.models.families import Family, default_model, make_family
+from heterotree.models.frequencies import Frequencies
+from heterotree.models.grammar import Term, parse_terms
+from heterotree.models.nesting import nested_rates, rate_starts
+from heterotree.models.process import Process, ProcessGradient
+from heterotree.models.rates import Rates
+
+
+class Model:
+    """Maps coordinates `x`, within `lower` and `upper`, to a `Process`, and gradients back.
+
+    `curvature` is a rough guess of -d2 lnL/dx2 per site. `fits_matrix` says whether `x` moves
+    the generator or the root frequencies. `free_parameters` counts as IQ-TREE does: counted
+    frequencies are included and branch lengths are not. It is not the length of `x`.
+    `file` is the matrix file that the model was read from, if any.
+    """
+
+    def __init__(
+        self,
+        alphabet: Alphabet,
+        family: Family,
+        frequencies: Frequencies,
+        rates: Rates,
+        ascertainment: bool,
+    ) -> None:
+        self.alphabet, self.ascertainment, self.file = alphabet, ascertainment, family.file
+        self._family, self._frequencies, self._rates = family, frequencies, rates
+        self._exchange = family.exchangeabilities
+        parts = (self._exchange, frequencies, rates)
+        box = join_boxes([part.box for part in parts])
+        self.start, self.curvature = box.start, box.curvature
+        self.lower, self.upper = box.lower, box.upper
+        self.free_parameters = sum(part.free_parameters for part in parts)
+        self.name = self._spell(self._exchange.name, frequencies, rates.name)
+        first = self._exchange.box.size
+        second = first + frequencies.box.size
+        self._of_exchange, self._of_frequencies = slice(first), slice(first, second)
+        self._of_rates = slice(second, None)
+        self.fits_matrix = second > 0
+        self._fixed_generator = None if self.fits_matrix else self._generator(self.start)
+
+    def __repr__(self) -> str:
+        return f"Model({self.name!r})"
+
+    def process(self, x: Floats) -> Process:
+        """The process at `x`, with one expected substitution per unit of length."""
+        generator, pi = self._fixed_generator or self._generator(x)
+        rates, weights = self._rates.classes(x[self._of_rates])
+        return Process(generator[None, None], pi[None, None], pi[None], rates, weights)
+
+    def gradient(self, x: Floats, by: ProcessGradient) -> Floats:
+        """The derivatives of lnL by `x`, from those by the entries of `process(x)`."""
+        result = np.empty(len(x))
+        result[self._of_rates] = self._rates.gradient(x[self._of_rates], by.log_rates, by.weights)
+        if not self.fits_matrix:
+            return result
+        assert by.generators is not None
+        assert by.root is not None
+        generator, pi = self._generator(x)
+        by_cells = by.generators[0, 0]
+        # Raising a cell lowers its row's diagonal, and shrinks all cells to keep the mean rate.
+        shrink = np.vdot(by_cells, generator) * pi
+        by_logs = generator * (by_cells - (by_cells.diagonal() + shrink)[:, None])
+        result[self._of_exchange] = self._exchange.gradient(by_logs)
+        if self._frequencies.box.size:
+            # The diagonal of by_logs is the effect of each frequency as a weight in the mean
+            # rate, with its sign reversed; the other cells are its effect on its column.
+            by_log_pi = by_logs.sum(axis=0) - 2 * by_logs.diagonal()
+            by_pi = by_log_pi / pi + by.root[0]
+            result[self._of_frequencies] = self._frequencies.gradient(pi, by_pi)
+        return result
+
+    def parameters(self, x: Floats) -> dict[str, Any]:
+        """The values at `x`, ready for JSON. Rate classes run from slowest to fastest."""
+        process, states = self.process(x), self.alphabet.states
+        result: dict[str, Any] = {}
+        if self._exchange.listed:
+            values = self._exchange.relative(x[self._of_exchange])[self._exchange.ties]
+            pairs = map("-".join, combinations(states, 2))
+            result["exchangeabilities"] = dict(zip(pairs, values.tolist(), strict=True))
+        result["frequencies"] = dict(zip(states, process.root[0].tolist(), strict=True))
+        result.update(self._rates.parameters(x[self._of_rates]))
+        if len(process.rates) > 1:
+            order = np.argsort(process.rates, kind="stable")
+            result["rates"] = process.rates[order].tolist()
+            result["weights"] = process.weights[order].tolist()
+        return result
+
+    def fixed_name(self, x: Floats) -> str:
+        """A model string with every value fixed at `x`."""
+        exchange = self._exchange.fixed_name(x[self._of_exchange])
+        if self._exchange.label == "T92":  # IQ-TREE lacks the name
+            exchange = "HKY" + exchange.removeprefix("T92")
+        frequencies = self._frequencies.fixed(x[self._of_frequencies])
+        return self._spell(exchange, frequencies, self._rates.fixed_name(x[self._of_rates]))
+
+    def nested(self) -> list["Model"]:
+        """The simpler models to fit first, whose fits `starts_from` turns into starts."""
+        if self._exchange.name == "GTR20":
+            return [self._with(make_family(Term("LG"), self.alphabet), self._rates)]
+        return [self._with(self._family, rates) for rates in nested_rates(self._rates)]
+
+    def starts_from(self, nested: "Model", x: Floats) -> list[Floats]:
+        """Starts from the fit `x` of one of `nested()`. The first keeps that fit's likelihood."""
+        # GTR20's own start is LG.
+        exchange = (x if nested._exchange.name == self._exchange.name else self.start)[
+            self._of_exchange
+        ]
+        return [
+            np.concatenate([exchange, x[nested._of_frequencies], rates]).clip(
+                self.lower, self.upper
+            )
+            for rates in rate_starts(self._rates, nested._rates, x[nested._of_rates])
+        ]
+
+    def _with(self, family: Family, rates: Rates) -> "Model":
+        return Model(self.alphabet, family, self._frequencies, rates, self.ascertainment)
+
+    def _generator(self, x: Floats) -> tuple[Floats, Floats]:
+        pi = self._frequencies.values(x[self._of_frequencies])
+        generator = self._exchange.matrix(x[self._of_exchange])
+        leaving = generator.dot(pi)
+        generator *= pi
+        generator.flat[:: len(pi) + 1] = -leaving
+        generator /= leaving.dot(pi)
+        return generator, pi
+
+    def _spell(self, exchange: str, frequencies: Frequencies, rates: str) -> str:
+        matrix = exchange + frequencies.name
+        if frequencies.source == "equal" and self._family.equal_label:
+            matrix = self._family.equal_label + exchange.removeprefix(self._exchange.label)
+        return matrix + rates + "+ASC" * self.ascertainment
+
+
+def make_model(text: str, alphabet: Alphabet, counts: Floats | None) -> Model:
+    """The model that `text` names, in IQ-TREE's grammar.
+
+    `counts[code]` is the number of cells that hold each code of `alphabet`. Without data, +F
+    and +FO stand at the matrix's own frequencies, or at equal ones.
+    """
+    try:
+        if alphabet.size < 2:
+            raise InputError("the data have only one state, and a model needs at least two")
+        first, *rest = parse_terms(text)
+        additions = sort_additions(rest)
+        if first.key in ("AUTO", "MFP"):
+            first.forbid_values()
+            first, *rest = parse_terms(default_model(alphabet))
+            additions = sort_additions(rest) | additions
+        family = make_family(first, alphabet)
+        frequencies = make_frequencies(additions.get("frequencies"), family, alphabet, counts)
+        rates = make_rates(additions.get("rates"), additions.get("invariant sites"))
+    except InputError as error:
+        shown = text if len(text) <= 80 else text[:77] + "..."
+        raise InputError(f"model '{shown}': {error}") from None
+    return Model(alphabet, family, frequencies, rates, "ascertainment" in additions)
