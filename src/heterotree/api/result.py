@@ -25,11 +25,15 @@ class Result:
         """The text of result.json."""
         return format_record(self.record)
 
+    def findings(self) -> list[str]:
+        """The lines that `describe` puts before its list of files."""
+        return []
+
     def describe(self) -> str:
-        """A few lines for people. Subclasses put their findings before this list of files."""
+        """The summary that the command prints."""
         if self.folder is None:
-            return ""
+            return "\n".join(self.findings())
         files = [*self.record["files"], "result.json", "log.txt"]
         if len(files) > 8:
             files[4:-3] = ["..."]
-        return f"Files in {self.folder}: {', '.join(files)}"
+        return "\n".join([*self.findings(), f"Files in {self.folder}: {', '.join(files)}"])

@@ -99,11 +99,13 @@ class Run:
                 for piece in [text] if isinstance(text, str) else text:
                     handle.write(piece.encode())
 
+    def record(self, results: Record, files: Sequence[str]) -> Record:
+        """`results` among the keys that every result.json has."""
+        return {**self._request, **results, "warnings": self.monitor.warnings, "files": list(files)}
+
     def finish(self, results: Record) -> Record:
         """Write result.json, which marks the run as finished, and return what it holds."""
-        text = format_record(
-            {**self._request, **results, "warnings": self.monitor.warnings, "files": self._files}
-        )
+        text = format_record(self.record(results, self._files))
         self.monitor.log("Finished.")
         if self._folder:
             self._folder.write(RESULT, text)
