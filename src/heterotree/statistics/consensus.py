@@ -1,0 +1,105 @@
+"""Consensus trees: strict, majority-rule and extended majority-rule."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from heterotree.data.splits import is_inner, splits, tree_from_splits
+from heterotree.data.tree import Tree
+from heterotree.data.tree_edit import canonical
+from heterotree.errors import InputError
+
+Method = Literal["strict", "majority", "extended"]
+
+
+@dataclass(frozen=True)
+class SplitSample:
+    """The splits of a sample of trees. `lengths` has one entry per tree that holds the split."""
+
+    names: tuple[str, ...]
+    trees: int
+    rooted: bool
+    lengths: dict[int, list[float]]
+
+    def frequency(self, split: int) -> float:
+        return len(self.lengths[split]) / self.trees
+
+    def mean_length(self, split: int) -> float:
+        """The mean over the trees that hold the split and give it a length; NaN if none does."""
+        given = [length for length in self.lengths[split] if not math.isnan(length)]
+        # An exact sum does not depend on the order of the trees.
+        return math.fsum(given) / len(given) if given else math.nan
+
+    def ranked(self, least: float = 0.0) -> list[int]:
+        """Inner splits of at least this frequency, commonest first. Names decide ties."""
+        found = sorted(
+            split
+            for split in self.lengths
+            if self.frequency(split) >= least and is_inner(split, len(self.names), self.rooted)
+        )
+        return sorted(found, key=self.frequency, reverse=True)
+
+
+def count_splits(trees: Sequence[Tree], rooted: bool = False) -> SplitSample:
+    """Gather the splits of one or more trees that have the same names."""
+    names = set(trees[0].names)
+    lengths: dict[int, list[float]] = defaultdict(list)
+    for tree in trees:
+        if set(tree.names) != names:
+            raise ValueError("the trees must have the same taxa")
+        for split, length in splits(tree, rooted).items():
+            lengths[split].append(length)
+    return SplitSample(tuple(sorted(names)), len(trees), rooted, dict(lengths))
+
+
+def least_frequency(method: Method, threshold: float | None) -> float:
+    """The frequency that a split needs in order to be considered."""
+    defaults = {"strict": 1.0, "majority": 0.5, "extended": 0.0}
+    if method not in defaults:
+        raise InputError(f"Unknown consensus method '{method}'. Choose from {', '.join(defaults)}.")
+    if threshold is None:
+        threshold = defaults[method]
+    elif method == "strict":
+        raise InputError(
+            "A strict consensus takes no --threshold. Leave it out, or use --method majority."
+        )
+    elif not 0 <= threshold <= 1:
+        raise InputError(
+            f"--threshold {threshold:g} is not a proportion. Give 0 to 1, such as 0.7 for 70%."
+        )
+    elif threshold < defaults[method]:
+        raise InputError(
+            f"Splits as rare as --threshold {threshold:g} can conflict with each other. "
+            "Give 0.5 or more, or use --method extended."
+        )
+    # Two splits that are each in exactly half of the trees can conflict.
+    return max(threshold, math.nextafter(0.5, 1)) if method == "majority" else threshold
+
+
+def consensus_tree(
+    sample: SplitSample, method: Method = "majority", threshold: float | None = None
+) -> Tree:
+    """The consensus, with frequencies as labels and mean branch lengths.
+
+    It does not depend on the order of the trees or of their tips.
+    """
+    tips = len(sample.names)
+    resolved = tips - (2 if sample.rooted else 3)
+    chosen: list[int] = []
+    for split in sample.ranked(least_frequency(method, threshold)):
+        if len(chosen) == resolved:
+            break
+        if sample.frequency(split) > 0.5 or _compatible(split, chosen):
+            chosen.append(split)
+    # With these digits, only a split that is in every tree is labelled 1.
+    digits = max(3, len(str(sample.trees)))
+    labels = {split: f"{sample.frequency(split):.{digits}g}" for split in chosen}
+    labels |= {split: "" for split in sample.lengths if not is_inner(split, tips, sample.rooted)}
+    branches = {split: (sample.mean_length(split), label) for split, label in labels.items()}
+    return canonical(tree_from_splits(sample.names, branches, sample.rooted))
+
+
+def _compatible(split: int, others: Iterable[int]) -> bool:
+    return all(split & other in (0, split, other) for other in others)

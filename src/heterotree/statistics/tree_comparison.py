@@ -1,0 +1,83 @@
+"""Distances between trees: Robinson-Foulds and the branch score of Kuhner and Felsenstein."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from heterotree.data.arrays import Floats, Ints
+from heterotree.data.splits import inner_splits, is_inner, split_taxa, splits
+from heterotree.data.tree import Tree
+
+
+@dataclass(frozen=True)
+class Distances:
+    """The distances from one tree to each of several.
+
+    `rf` counts the inner splits found in one tree only. `normalized_rf` divides that by the number
+    of inner splits in both trees together, which is 2(n - 3) for resolved unrooted trees.
+    `branch_score` is the root of the summed squared differences in length over all splits, where
+    an absent split has length zero. It is NaN if a length is missing.
+    """
+
+    rf: Ints
+    normalized_rf: Floats
+    branch_score: Floats
+
+
+class SplitTable:
+    """Trees on the same taxa as rows of numbered splits, for comparing many at once."""
+
+    def __init__(self, trees: Sequence[Tree], rooted: bool = False) -> None:
+        _require_same_taxa(trees)
+        # Rows are padded with split 0, which no tree has, of length zero.
+        numbers = {0: 0}
+        self._splits = np.zeros((len(trees), max(t.num_nodes for t in trees)), dtype=np.int64)
+        self._lengths = np.zeros(self._splits.shape)
+        for row, tree in enumerate(trees):
+            found = splits(tree, rooted)
+            self._splits[row, : len(found)] = [numbers.setdefault(s, len(numbers)) for s in found]
+            self._lengths[row, : len(found)] = list(found.values())
+        inner = np.array([is_inner(split, trees[0].num_tips, rooted) for split in numbers])
+        self._inner = inner[self._splits]
+        self._inner_counts = self._inner.sum(axis=1)
+        self._num_splits = len(numbers)
+
+    def distances(self, row: int, others: Sequence[int]) -> Distances:
+        """The distances from the tree in `row` to those in the rows `others`."""
+        width = self._splits.shape[1]
+        # Where each split stands in `row`; those that it lacks go to a spare column.
+        column = np.full(self._num_splits, width)
+        column[self._splits[row]] = np.arange(width)
+        column[0] = width
+        rows = np.asarray(others, dtype=np.int64)
+        columns, lengths = column[self._splits[rows]], self._lengths[rows]
+        shared = columns < width
+
+        total = self._inner_counts[row] + self._inner_counts[rows]
+        rf = total - 2 * (shared & self._inner[rows]).sum(axis=1)
+        aligned = np.zeros((len(rows), width + 1))
+        np.put_along_axis(aligned, columns, lengths, axis=1)
+        squares = np.square(aligned[:, :width] - self._lengths[row]).sum(axis=1)
+        squares += np.square(np.where(shared, 0.0, lengths)).sum(axis=1)
+        return Distances(rf, rf / np.maximum(total, 1), np.sqrt(squares))
+
+
+def robinson_foulds(a: Tree, b: Tree, rooted: bool = False) -> int:
+    """The number of inner splits found in only one of two trees on the same taxa."""
+    _require_same_taxa([a, b])
+    return len(inner_splits(a, rooted) ^ inner_splits(b, rooted))
+
+
+def unique_splits(a: Tree, b: Tree, rooted: bool = False) -> list[tuple[str, ...]]:
+    """The groups in `a` that `b` lacks, smallest first. See `split_taxa` for which side."""
+    _require_same_taxa([a, b])
+    names = sorted(a.names)
+    only = inner_splits(a, rooted) - inner_splits(b, rooted)
+    return sorted((split_taxa(split, names, rooted) for split in only), key=lambda g: (len(g), g))
+
+
+def _require_same_taxa(trees: Sequence[Tree]) -> None:
+    names = set(trees[0].names)
+    if any(set(tree.names) != names for tree in trees[1:]):
+        raise ValueError("the trees must have the same taxa")
