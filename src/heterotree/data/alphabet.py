@@ -1,10 +1,14 @@
 """Alphabets: the states of a model, and the symbols that stand for sets of them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
 Kind = Literal["dna", "protein", "states"]
+
+MAX_STATES = 20
+MAX_CODES = 128
+STATE_SYMBOLS = "0123456789ABCDEFGHIJ"
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,21 @@ class Alphabet:
     @property
     def unknown_mask(self) -> int:
         return (1 << self.size) - 1
+
+    def describe(self) -> str:
+        """For messages: "DNA", "protein" or "3 states (012)"."""
+        named = {"dna": "DNA", "protein": "protein"}
+        return named.get(self.kind, f"{self.size} states ({self.states})")
+
+    def spell(self, mask: int) -> str:
+        """The states in a bit set."""
+        return "".join(state for bit, state in enumerate(self.states) if mask >> bit & 1)
+
+    def with_sets(self, masks: Iterable[int]) -> "Alphabet":
+        """This alphabet with a further code, written like {01}, for each set that has none."""
+        new = sorted(set(masks) - set(self.masks))
+        symbols = ["{" + self.spell(mask) + "}" for mask in new]
+        return Alphabet(self.kind, self.states, (*self.symbols, *symbols), (*self.masks, *new))
 
 
 def make_alphabet(kind: Kind, states: str, ambiguous: Mapping[str, str]) -> Alphabet:

@@ -1,0 +1,153 @@
+"""Choosing taxa and sites: --keep-taxa, --drop-taxa and --keep-sites."""
+
+import difflib
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from heterotree.data.alignment import Alignment
+from heterotree.data.arrays import Bools, Ints
+from heterotree.data.names import listing
+from heterotree.data.summary import informative_sites, invariant_sites, missing_by_site
+from heterotree.errors import InputError
+
+_RANGE = re.compile(r"(\d{1,12})(?:(-)(\d{1,12}|\.|end)?)?(?:[/\\](\d{1,12}))?")
+_CODON = re.compile(r"codons?:?([123]{1,3})")
+_AMOUNT = re.compile(r"(\d{1,12})|(\d{1,3}(?:\.\d*)?|\.\d+)%")
+_GRAMMAR = (
+    "Join any of these with commas: 1-300, 3-900/3, codon12, variable, informative, "
+    "max-gaps:50%, least-gappy:1000, random:10%."
+)
+_SAMPLE_STREAM = 0x51735  # keeps the sample apart from other draws made with the same seed
+
+
+def filter_alignment(
+    alignment: Alignment,
+    *,
+    keep_taxa: Sequence[str] | None = None,
+    drop_taxa: Sequence[str] | None = None,
+    keep_sites: str | None = None,
+    seed: int = 0,
+) -> Alignment:
+    """Choose taxa, then choose sites by what those taxa hold. Both keep their order."""
+    if keep_taxa is not None or drop_taxa:
+        kept = set(alignment.names)
+        if keep_taxa is not None:
+            kept = _known_taxa(alignment, keep_taxa, "--keep-taxa")
+        kept -= _known_taxa(alignment, drop_taxa or (), "--drop-taxa")
+        if not kept:
+            raise InputError("--keep-taxa and --drop-taxa leave no taxon. Keep more of them.")
+        alignment = alignment.take_taxa([i for i, n in enumerate(alignment.names) if n in kept])
+    if keep_sites is not None:
+        alignment = alignment.take_sites(select_sites(alignment, keep_sites, seed))
+    return alignment
+
+
+def _known_taxa(alignment: Alignment, names: Sequence[str], option: str) -> set[str]:
+    if unknown := sorted(set(names) - set(alignment.names)):
+        folded = {name.casefold(): name for name in alignment.names}
+        for place, name in enumerate(unknown[:5]):
+            near = difflib.get_close_matches(name.casefold(), folded, n=2)
+            hint = f" (did you mean {' or '.join(folded[n] for n in near)}?)" if near else ""
+            unknown[place] = f"{name!r}{hint}"
+        raise InputError(
+            f"{option} names taxa that are not in the alignment: {listing(unknown)}. "
+            "Spell each name as the alignment does."
+        )
+    return set(names)
+
+
+def select_sites(alignment: Alignment, text: str, seed: int) -> Ints:
+    """The sites (from 0, rising) that a --keep-sites expression chooses.
+
+    Ranges are united, as are codon positions, and a site must be in both. The other terms then
+    narrow the choice from left to right.
+    """
+    tidy = re.sub(r" ?([-/\\:]) ?| (%)", r"\1\2", " ".join(text.lower().split()))
+    terms = tidy.replace("least gappy", "least-gappy").replace(",", " ").split()
+    if not terms:
+        raise InputError(f"--keep-sites is empty. {_GRAMMAR}")
+    if grouped := re.search(r"\d,0\d\d", text):
+        raise InputError(f"--keep-sites has {grouped[0]!r}. Write numbers without commas in them.")
+    ranges, codons, others = [], "", []
+    for term in terms:
+        if found := _RANGE.fullmatch(term):
+            ranges.append(_range(found, alignment.num_sites))
+        elif found := _CODON.fullmatch(term):
+            codons += found[1]
+        else:
+            others.append(term)
+
+    chosen = np.full(alignment.num_sites, not ranges)
+    for part in ranges:
+        chosen[part] = True
+    if codons:
+        chosen &= _codon_positions(alignment, codons)
+    sites = np.flatnonzero(chosen)
+    random = np.random.default_rng([seed, _SAMPLE_STREAM])
+    for term in others:
+        sites = _narrow(alignment, sites, term, random)
+    if not len(sites):
+        raise InputError(f"--keep-sites {text} leaves no site. Choose more widely.")
+    return sites
+
+
+def _range(found: re.Match[str], sites: int) -> slice:
+    first, stride = int(found[1]), int(found[4] or 1)
+    last = sites if found[2] or found[4] else first
+    if found[3] and found[3].isdigit():
+        last = int(found[3])
+    if not 1 <= first <= last <= sites or stride == 0:
+        raise InputError(
+            f"--keep-sites {found[0]} does not fit sites 1 to {sites}. "
+            "Give a rising range within them, with a stride of at least 1."
+        )
+    return slice(first - 1, last, stride)
+
+
+def _codon_positions(alignment: Alignment, positions: str) -> Bools:
+    if alignment.alphabet.kind == "protein":
+        raise InputError("--keep-sites asks for codon positions, but the data are protein.")
+    if alignment.num_sites % 3:
+        raise InputError(
+            f"--keep-sites asks for codon positions, but {alignment.num_sites} sites are not "
+            "whole codons. Give the frame with ranges, such as 1-300/3,2-300/3."
+        )
+    return np.tile([position in positions for position in "123"], alignment.num_sites // 3)
+
+
+def _narrow(alignment: Alignment, sites: Ints, term: str, random: np.random.Generator) -> Ints:
+    name = term.partition(":")[0]
+    if term == "variable":
+        return sites[~invariant_sites(alignment)[sites]]
+    if term == "informative":
+        return sites[informative_sites(alignment)[sites]]
+    if name == "max-gaps":
+        most = _amount(term, alignment.num_taxa, "taxa")
+        return sites[missing_by_site(alignment)[sites] <= most]
+    if name == "least-gappy":
+        order = np.argsort(missing_by_site(alignment)[sites], kind="stable")
+        return np.sort(sites[order[: _amount(term, len(sites), "sites")]])
+    if name == "random":
+        return np.sort(random.choice(sites, _amount(term, len(sites), "sites"), replace=False))
+    if name == "slowest":
+        raise InputError(
+            f"--keep-sites slowest needs site rates and is not supported yet. {_GRAMMAR}"
+        )
+    raise InputError(f"--keep-sites does not know {term!r}. {_GRAMMAR}")
+
+
+def _amount(term: str, total: int, unit: str) -> int:
+    """The count after the colon. A percentage of `total` is rounded down."""
+    name, _, text = term.partition(":")
+    found = _AMOUNT.fullmatch(text)
+    if not found:
+        raise InputError(
+            f"--keep-sites {term} needs a number of {unit} or a percentage, "
+            f"as in {name}:3 or {name}:50%."
+        )
+    amount = int(found[1]) if found[1] else float(found[2]) * total / 100
+    if amount > total + 1e-9:
+        raise InputError(f"--keep-sites {term} is more than the {total} {unit} left. Ask for less.")
+    return int(amount + 1e-9)

@@ -1,0 +1,151 @@
+"""What an alignment holds, and what in it may trouble an analysis."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+from numpy.typing import NDArray
+
+from heterotree.data.alignment import Alignment
+from heterotree.data.arrays import Bools, Codes, Ints
+from heterotree.data.names import listing
+
+_SITES_AT_ONCE = 1 << 14  # fits the cache, and is a whole number of 64-bit words
+_PAIRS_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Counts for one alignment. `missing` is the share of cells that are gaps or unknown."""
+
+    taxa: int
+    sites: int
+    alphabet: str
+    constant: int
+    informative: int
+    missing: float
+    warnings: tuple[str, ...]
+
+    def describe(self) -> str:
+        return (
+            f"{self.taxa:,} taxa, {self.sites:,} sites, {self.alphabet}; "
+            f"{self.informative:,} informative, {self.constant:,} constant, "
+            f"{self.missing:.1%} missing"
+        )
+
+
+@dataclass(frozen=True)
+class _Scan:
+    invariant: Bools
+    informative: Bools
+    states_seen: int
+    known: Codes  # a bit for each cell that is neither gap nor unknown, as [taxon, site // 8]
+
+
+def invariant_sites(alignment: Alignment) -> Bools:
+    """The sites where one state fits every taxon, counting ambiguity and gaps as fitting."""
+    return _scan(alignment).invariant
+
+
+def informative_sites(alignment: Alignment) -> Bools:
+    """The sites where at least two states each occur, unambiguously, in at least two taxa."""
+    return _scan(alignment).informative
+
+
+def missing_by_site(alignment: Alignment) -> Ints:
+    """The number of taxa with a gap or an unknown state at each site."""
+    missing = np.array(alignment.alphabet.masks) == alignment.alphabet.unknown_mask
+    counts = np.zeros(alignment.num_sites, dtype=np.int64)
+    for row in alignment.codes:
+        counts += missing.take(row)
+    return counts
+
+
+def summarize(alignment: Alignment) -> Summary:
+    scan = _scan(alignment)
+    words = scan.known.view(np.uint64)
+    known = np.bitwise_count(words).sum(axis=1, dtype=np.int64)
+    names, alphabet = alignment.names, alignment.alphabet
+
+    warnings = []
+    if empty := sorted(names[taxon] for taxon in np.flatnonzero(known == 0)):
+        warnings.append(
+            f"Only gaps or unknown states in {listing(empty)}. "
+            "Such a taxon's place in a tree is arbitrary; --drop-taxa removes it."
+        )
+    order = sorted(np.flatnonzero(known).tolist(), key=lambda taxon: (known[taxon], names[taxon]))
+    apart = _disjoint_pairs(words[order], known[order], alignment.num_sites)
+    pairs = [sorted(names[order[row]] for row in pair) for pair in islice(apart, _PAIRS_SHOWN + 1)]
+    if pairs:
+        shown = "; ".join(" and ".join(pair) for pair in pairs[:_PAIRS_SHOWN])
+        warnings.append(
+            f"No site is shared by {shown}{'; and more' if len(pairs) > _PAIRS_SHOWN else ''}. "
+            "Only other taxa can place them relative to each other."
+        )
+    if scan.invariant.all():
+        warnings.append("There is no variable site, so the data favour no tree over another.")
+    if absent := alphabet.spell(~scan.states_seen):
+        warnings.append(
+            f"States that never occur: {', '.join(absent)}. "
+            "Their frequencies and rates cannot be estimated."
+        )
+    return Summary(
+        taxa=alignment.num_taxa,
+        sites=alignment.num_sites,
+        alphabet=alphabet.describe(),
+        constant=int(scan.invariant.sum()),
+        informative=int(scan.informative.sum()),
+        missing=1 - int(known.sum()) / alignment.codes.size,
+        warnings=tuple(warnings),
+    )
+
+
+def _scan(alignment: Alignment) -> _Scan:
+    """One table lookup per cell.
+
+    The low half of an entry holds the states that the code rules out, and so is zero for a gap.
+    The high half holds the code's state, if it has only one.
+    """
+    alphabet, sites = alignment.alphabet, alignment.num_sites
+    everything = alphabet.unknown_mask
+    table = np.array(
+        [everything ^ mask | (mask << 32) * (mask.bit_count() == 1) for mask in alphabet.masks],
+        dtype=np.uint64,
+    )
+    once, twice = np.zeros((2, sites), dtype=np.uint64)
+    known = np.zeros((alignment.num_taxa, -(-sites // 64) * 8), dtype=np.uint8)
+    for start in range(0, sites, _SITES_AT_ONCE):
+        part = slice(start, start + _SITES_AT_ONCE)
+        for row, known_row in zip(alignment.codes[:, part], known[:, start // 8 :], strict=True):
+            cells = table.take(row)
+            bits = np.packbits(cells != 0)
+            known_row[: len(bits)] = bits
+            twice[part] |= once[part] & cells
+            once[part] |= cells
+    return _Scan(
+        invariant=once & everything != everything,
+        informative=np.bitwise_count(twice >> 32) >= 2,
+        states_seen=int(np.bitwise_or.reduce(once)) >> 32,
+        known=known,
+    )
+
+
+def _disjoint_pairs(
+    words: NDArray[np.uint64], known: Ints, sites: int
+) -> Iterator[tuple[int, int]]:
+    """The pairs of rows with no bit in common. Rows come sorted by `known`, their bit counts."""
+    # Two rows that hold more than `sites` cells between them must overlap.
+    ends = np.searchsorted(known, sites - known, side="right")
+    columns = np.ascontiguousarray(words.T)
+    for row in np.flatnonzero(ends > np.arange(len(known)) + 1).tolist():
+        others = np.arange(row + 1, ends[row])
+        filled = np.flatnonzero(words[row])
+        # A few words from all along the row clear most partners; only the rest get more.
+        for count in (4, 32, 256, len(filled)):
+            sample = filled[:: max(1, len(filled) // count)]
+            shared = columns[np.ix_(sample, others)] & words[row, sample, None]
+            others = others[~shared.any(axis=0)]
+            if not len(others):
+                break
+        yield from ((row, other) for other in others.tolist())

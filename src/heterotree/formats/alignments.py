@@ -1,0 +1,100 @@
+"""Reading and writing alignments in any supported format."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from os import PathLike
+
+from heterotree.data.alignment import Alignment
+from heterotree.data.alphabet import Kind
+from heterotree.errors import InputError
+from heterotree.formats import blocks, fasta, nexus, phylip
+from heterotree.formats.files import naming, read_text
+from heterotree.formats.rows import Rows, alphabet_tag, squeeze
+from heterotree.formats.statements import is_nexus
+from heterotree.formats.symbols import choose_alphabet, encode
+
+EXTENSIONS = {
+    "fasta": ".fasta",
+    "phylip": ".phy",
+    "nexus": ".nex",
+    "clustal": ".aln",
+    "stockholm": ".sto",
+}
+
+_READERS: dict[str, tuple[Callable[[str], bool], Callable[[str], Rows]]] = {
+    "nexus": (is_nexus, nexus.parse),
+    "stockholm": (blocks.recognizes_stockholm, blocks.parse_stockholm),
+    "fasta": (fasta.recognizes, fasta.parse),
+    "phylip": (phylip.recognizes, phylip.parse),
+    "clustal": (blocks.recognizes_clustal, blocks.parse_clustal),
+}
+_PLAIN_WRITERS = {
+    "fasta": fasta.write,
+    "phylip": phylip.write,
+    "clustal": blocks.write_clustal,
+    "stockholm": blocks.write_stockholm,
+}
+
+
+@dataclass(frozen=True)
+class AlignmentFile:
+    """An alignment, the format that it came in, and the choices made in reading it."""
+
+    alignment: Alignment
+    format: str
+    notes: tuple[str, ...]
+
+
+def read_alignment(path: str | PathLike[str], *, alphabet: Kind | None = None) -> AlignmentFile:
+    """Read FASTA, PHYLIP, NEXUS, Clustal or Stockholm, compressed or not.
+
+    The content decides the format, and the alphabet too unless one is given.
+    """
+    with naming(path):
+        format, rows = _parse(read_text(path))
+        alignment, notes = encode(rows, alphabet)
+    return AlignmentFile(alignment, format, notes)
+
+
+def _parse(text: str) -> tuple[str, Rows]:
+    for format, (recognizes, parse) in _READERS.items():
+        if recognizes(text):
+            return format, parse(text)
+    start = text.lstrip()[:40].partition("\n")[0]
+    if not start:
+        raise InputError("the file is empty. Give a file with aligned sequences in it.")
+    what = "looks like a tree" if start.startswith(("(", "[&")) else "is in no known format"
+    raise InputError(
+        f"it starts with {start!r}, and {what}. Give an alignment in FASTA (starting with >), "
+        "PHYLIP (two counts), NEXUS (#NEXUS), Clustal (CLUSTAL) or Stockholm (# STOCKHOLM)."
+    )
+
+
+def alignment_from_sequences(
+    sequences: Mapping[str, str], alphabet: Kind | None = None
+) -> Alignment:
+    """An alignment from names and aligned sequences, checked as a file would be."""
+    rows = Rows(list(sequences), [squeeze(str(row)) for row in sequences.values()])
+    return encode(rows, alphabet)[0]
+
+
+def format_alignment(alignment: Alignment, format: str) -> str:
+    """The text of a file that reads back as the same names, data and alphabet.
+
+    What a format cannot hold is refused, never changed.
+    """
+    if format not in EXTENSIONS:
+        raise InputError(f"There is no format {format!r}. Choose from {', '.join(EXTENSIONS)}.")
+    alphabet = alignment.alphabet
+    if format == "nexus":
+        return nexus.write(alignment.sequences(), alphabet)
+    counts = alignment.code_counts().tolist()
+    seen = {symbol: n for symbol, n in zip(alphabet.symbols, counts, strict=True) if n}
+    if sets := [symbol for symbol in seen if len(symbol) > 1]:
+        raise InputError(
+            f"The {format} format has no symbol for a set of states such as {sets[0]}. "
+            "Use --format nexus."
+        )
+    detected = choose_alphabet(seen, None)
+    evident = (detected.kind, detected.states) == (alphabet.kind, alphabet.states)
+    return _PLAIN_WRITERS[format](alignment.sequences(), "" if evident else alphabet_tag(alphabet))

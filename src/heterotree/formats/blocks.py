@@ -1,0 +1,69 @@
+"""Clustal and Stockholm, which both hold blocks of lines of a name and a piece of sequence."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+
+from heterotree.errors import InputError
+from heterotree.formats.rows import Rows, gather, read_alphabet_tag, refuse_names
+
+_CLUSTAL = re.compile(
+    r"\s*+(?:clustal|muscle|probcons|msaprobs|kalign|.{0,80}multiple sequence alignment)",
+    re.IGNORECASE,
+)
+_STOCKHOLM = re.compile(r"\s*+#\s*stockholm", re.IGNORECASE)
+_CLUSTAL_WIDTH = 60
+
+
+def recognizes_clustal(text: str) -> bool:
+    return _CLUSTAL.match(text) is not None
+
+
+def recognizes_stockholm(text: str) -> bool:
+    return _STOCKHOLM.match(text) is not None
+
+
+def parse_clustal(text: str) -> Rows:
+    header, *lines = text.lstrip().split("\n")
+    _, kind, states = read_alphabet_tag(header)
+    if header in lines:
+        raise InputError("it holds several alignments. Put each in a file of its own.")
+    rows = (line for line in lines if line.strip(" \t\xa0*:."))  # not the conservation lines
+    return Rows(*gather(_pieces(rows)), kind, states)
+
+
+def parse_stockholm(text: str) -> Rows:
+    lines = [line.strip() for line in text.split("\n") if line.strip()]
+    if "//" not in lines:
+        raise InputError("the closing // line is missing. Check that the file is complete.")
+    if lines.index("//") < len(lines) - 1:
+        raise InputError("it holds several alignments. Put each in a file of its own.")
+    _, kind, states = read_alphabet_tag(" ".join(x for x in lines if x.startswith("#=GF")))
+    rows = (line for line in lines[:-1] if not line.startswith("#"))
+    return Rows(*gather(_pieces(rows)), kind, states, dots="gap")
+
+
+def _pieces(lines: Iterable[str]) -> Iterator[tuple[str, str]]:
+    for line in lines:
+        name, *words = line.split() or [""]
+        if len(words) > 1 and words[-1].isdigit() and (len(words) == 2 or not words[-2].isdigit()):
+            words.pop()  # a running count of residues
+        yield name, "".join(words)
+
+
+def write_clustal(sequences: Mapping[str, str], tag: str) -> str:
+    refuse_names(sequences, r"\s", "Clustal", "with blanks")
+    width = max(map(len, sequences)) + 4
+    lines = [f"CLUSTAL multiple sequence alignment {tag}".strip(), ""]
+    for start in range(0, max(map(len, sequences.values())), _CLUSTAL_WIDTH):
+        lines.append("")
+        end = start + _CLUSTAL_WIDTH
+        lines += (name.ljust(width) + row[start:end] for name, row in sequences.items())
+    return "\n".join([*lines, ""])
+
+
+def write_stockholm(sequences: Mapping[str, str], tag: str) -> str:
+    refuse_names(sequences, r"\s|^#|^//", "Stockholm", "with blanks or that start with # or //")
+    width = max(map(len, sequences)) + 2
+    remarks = [f"#=GF CC {tag}"] if tag else []
+    rows = (name.ljust(width) + row for name, row in sequences.items())
+    return "\n".join(["# STOCKHOLM 1.0", *remarks, *rows, "//", ""])

@@ -1,0 +1,63 @@
+"""FASTA."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from heterotree.formats.rows import Rows, read_alphabet_tag, refuse_names, squeeze
+
+_COMMENTS = re.compile(r"(?:\s*+[;#][^\n]*+)*+\s*+")
+_COMMENT_LINE = re.compile(r"^[;#].*", re.MULTILINE)
+
+
+def recognizes(text: str) -> bool:
+    return text.startswith(">", _start(text))
+
+
+def _start(text: str) -> int:
+    comments = _COMMENTS.match(text)
+    return comments.end() if comments else 0
+
+
+def parse(text: str) -> Rows:
+    headers, sequences = [], []
+    start = _start(text)
+    while start < len(text):
+        # The next ">" need not start a line: files get joined without a final newline.
+        middle = _find(text, "\n", start)
+        end = _find(text, ">", middle)
+        body = text[middle:end]
+        headers.append(text[start + 1 : middle].strip())
+        sequences.append(
+            squeeze(_COMMENT_LINE.sub("", body) if ";" in body or "#" in body else body)
+        )
+        start = end
+    headers[0], kind, states = read_alphabet_tag(headers[0])
+    names = _names(headers)
+    notes: tuple[str, ...] = ()
+    if cut := [(name, line) for name, line in zip(names, headers, strict=True) if name != line]:
+        notes = (f"Names end at the first blank: {cut[0][0]!r} from {cut[0][1][:80]!r}.",)
+    elif any(len(name.split()) > 1 for name in names):
+        notes = ("Names are whole header lines, since their first words are not all different.",)
+    return Rows(names, sequences, kind, states, notes=notes)
+
+
+def _find(text: str, mark: str, start: int) -> int:
+    found = text.find(mark, start)
+    return len(text) if found < 0 else found
+
+
+def _names(headers: Sequence[str]) -> list[str]:
+    """First words, as other programs take them, unless only whole lines tell the taxa apart."""
+    words = [header.split(maxsplit=1)[0] if header else "" for header in headers]
+    return words if len(set(words)) == len(words) else list(headers)
+
+
+def write(sequences: Mapping[str, str], tag: str) -> str:
+    names = list(sequences)
+    refuse_names(names, r"^\s|\s$|[\r\n]", "FASTA", "with blanks at their ends")
+    if _names(names) != names:
+        refuse_names(names, r"\s", "FASTA", "with blanks, which start a description")
+    headers = [f"{names[0]} {tag}".strip(), *names[1:]]
+    return "".join(
+        f">{header}\n{row}\n" for header, row in zip(headers, sequences.values(), strict=True)
+    )

@@ -1,0 +1,151 @@
+"""One tree to and from Newick text. Neither direction recurses."""
+
+import math
+import re
+from collections.abc import Mapping
+
+import numpy as np
+
+from heterotree.data.names import check_names
+from heterotree.data.tree import Tree
+from heterotree.errors import InputError
+from heterotree.formats.statements import QUOTED, quote, unquote
+
+# A bracket or comma, the label after it, and whatever else comes before the next one.
+_STEP = re.compile(rf"([(),])\s*+({QUOTED}|[^(),:]*+)([^(),]*+)")
+_DECIMAL_COMMA = re.compile(r":\s*-?\d+,\d+(?:[eE][-+]?\d+)?\s*[,)]")
+_NEEDS_QUOTES = re.compile(r"""[\s()\[\]{}'":;,=\\]""")
+
+
+def format_newick(tree: Tree) -> str:
+    """The tree on one line, ending in ";".
+
+    [&R] or [&U] comes first only where the shape of the root would suggest the opposite.
+    """
+    children = tree.children()
+    labels = (*tree.names, *tree.labels[tree.num_tips :])
+    endings = [
+        quote(label, _NEEDS_QUOTES) + ("" if math.isnan(length) else f":{length:.10g}")
+        for label, length in zip(labels, tree.lengths.tolist(), strict=True)
+    ]
+    root = tree.num_nodes - 1
+    pieces = []
+    if tree.rooted != (len(children[root]) == 2):
+        pieces.append("[&R] " if tree.rooted else "[&U] ")
+    pending: list[int | str] = [";", root]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, str):
+            pieces.append(item)
+        elif item < tree.num_tips:
+            pieces.append(endings[item])
+        else:
+            pending.append(")" + endings[item])
+            for child in reversed(children[item]):
+                pending += (child, ",")
+            pending[-1] = "("
+    return "".join(pieces)
+
+
+def parse_newick(text: str, rooted: bool | None, translation: Mapping[str, str]) -> Tree:
+    """Parse one tree, already stripped of its comments and semicolon.
+
+    Tips are numbered in the order written. `translation` replaces tip labels.
+    """
+    text = text.replace("\n", "")
+    if not text.startswith("("):
+        raise InputError(
+            f"a tree starts with a parenthesis, not with {text[:30]!r}. Give Newick or NEXUS trees."
+        )
+    if _DECIMAL_COMMA.search(text) and not re.search(r":\s*-?\d*\.", text):
+        raise InputError("the branch lengths have decimal commas. Write them with points.")
+
+    # Nodes are listed as they end, which is a postorder.
+    labels: list[str] = []
+    lengths: list[float] = []
+    parent: list[int] = []
+    tips: list[int] = []
+    open_clades: list[list[int]] = []
+    children: list[int] = []
+    steps = _STEP.findall(text)
+    following = [step[0] for step in steps[1:]] + [""]
+    for (mark, label, rest), after in zip(steps, following, strict=True):
+        node = len(parent)
+        if mark == "(":
+            open_clades.append([])
+        if mark == ")":
+            children = open_clades.pop()
+            for child in children:
+                parent[child] = node
+        elif after == "(" and not label and not rest:
+            continue
+        else:
+            tips.append(node)
+        if after == "(" or (after and not open_clades):
+            raise InputError(_misplaced(mark + label + rest + after, inside=bool(open_clades)))
+        if open_clades:
+            open_clades[-1].append(node)
+            if not after:
+                break
+        parent.append(-1)
+        labels.append(unquote(label.rstrip()))
+        lengths.append(_length(rest, label) if rest else math.nan)
+    if open_clades:
+        raise InputError(
+            f"it ends at {text[-30:]!r} before every parenthesis is closed "
+            f"({len(open_clades)} still open). Check that the file is complete."
+        )
+    names = tuple(translation.get(labels[tip], labels[tip]) for tip in tips)
+    check_names(names)
+    rooted = len(children) == 2 if rooted is None else rooted
+    return _tips_first(names, tips, parent, lengths, labels, rooted)
+
+
+def _misplaced(context: str, inside: bool) -> str:
+    if inside:
+        return (
+            f"a parenthesis opens at {context[-40:]!r} with no comma before it. "
+            "Add the comma, or put quotes around a name that holds parentheses."
+        )
+    return (
+        f"it goes on at {context[-40:]!r} after its first parenthesis has closed. "
+        "Balance the parentheses, and end each tree with a semicolon."
+    )
+
+
+def _length(text: str, label: str) -> float:
+    before, _, number = text.partition(":")
+    try:
+        length = float(number) if number.strip() else math.nan
+    except ValueError:
+        length = math.inf
+    if math.isinf(length) or before.strip():
+        raise InputError(
+            f"{text.strip()[:40]!r} after {label[:60] or ')'!r} is not a branch length. "
+            "Write a colon and a number, and put quotes around a name that holds a colon."
+        )
+    return length
+
+
+def _tips_first(
+    names: tuple[str, ...],
+    tips: list[int],
+    parent: list[int],
+    lengths: list[float],
+    labels: list[str],
+    rooted: bool,
+) -> Tree:
+    """Moving the tips to the front of a postorder gives the numbering that `Tree` needs."""
+    is_inner = np.ones(len(parent), dtype=bool)
+    is_inner[tips] = False
+    order = np.argsort(is_inner, kind="stable")
+    number = np.full(len(parent) + 1, -1)  # the extra entry keeps the root's parent at -1
+    number[order] = np.arange(len(parent))
+    inner_labels = [labels[node] for node in order[len(tips) :].tolist()]
+    return Tree(
+        names,
+        number[np.array(parent)[order]],
+        np.array(lengths)[order],
+        ("",) * len(tips) + tuple(inner_labels),
+        rooted,
+    )

@@ -1,0 +1,168 @@
+"""PHYLIP. A file does not say which dialect it is in, so each is tried against the header."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from heterotree.errors import InputError
+from heterotree.formats.rows import Rows, check_size, commonest, count_sites, refuse_names, squeeze
+from heterotree.formats.symbols import encode
+
+# PhyloBayes marks recoded data with #SPECIALALPHABET, and lists the states after the counts.
+_HEADER = re.compile(
+    r"\s*+(#SPECIALALPHABET\s+)?(\d{1,12})[^\S\n]+(\d{1,12})(?!\S)([^\n]*)", re.IGNORECASE
+)
+_PAML_NAME_END = re.compile(r"\s\s|\t")
+
+_Namer = Callable[[str], str]
+_NAMERS: tuple[_Namer, ...] = (
+    lambda line: line[:1000].split(maxsplit=1)[0] if line[:1000].strip() else "",  # relaxed
+    lambda line: line[:10].strip(),  # strict
+    lambda line: _PAML_NAME_END.split(line[:1000].strip(), maxsplit=1)[0],  # PAML
+)
+
+
+@dataclass(frozen=True)
+class _Line:
+    text: str
+    squeezed: str
+
+    def split(self, namer: _Namer) -> tuple[str, str]:
+        name = namer(self.text)
+        return name, self.squeezed[len(squeeze(name)) :]
+
+
+def recognizes(text: str) -> bool:
+    return _HEADER.match(text) is not None
+
+
+def parse(text: str) -> Rows:
+    header = _HEADER.match(text)
+    assert header
+    taxa, sites, options = int(header[2]), int(header[3]), squeeze(header[4]).upper()
+    states, flags = (options, "") if header[1] else ("", options)
+    if set(flags) - set("ISGC"):
+        raise InputError(
+            f"the header has {header[4].strip()[:30]!r} after its counts, but only the options "
+            "I, S, G and C are read. Remove the rest, with any lines that belong to it."
+        )
+    if not taxa or not sites:
+        raise InputError(f"the header says {taxa} taxa and {sites} sites: the alignment is empty.")
+    body = text[header.end() :].partition("\n//")[0].split("\n")  # PAML allows notes after //
+    lines = [_Line(line, squeeze(line)) for line in body if line and not line.isspace()]
+    if "G" in flags:
+        lines = _without_gene_lines(lines, sites)
+
+    fits: list[Rows] = []
+    for rows in _readings(lines, taxa, sites, flags):
+        right_size = len(rows.names) == taxa and set(map(count_sites, rows.sequences)) == {sites}
+        if right_size and rows not in fits:
+            fits.append(rows)
+    if not fits:
+        _explain(body, lines, taxa, sites, flags)
+    fits = [replace(r, kind="states" if states else None, states=states) for r in fits]
+    return fits[0] if len(fits) == 1 else _only_valid(fits)
+
+
+def _without_gene_lines(lines: list[_Line], sites: int) -> list[_Line]:
+    """Skip PAML's "G 3" line, with the genes' lengths on it or each site's gene after it."""
+    if not lines or not re.fullmatch(r"G(\s+\d+)+", lines[0].text.strip()):
+        return lines
+    skip = 1
+    if len(lines[0].text.split()) == 2:
+        while skip < len(lines) and sites > 0 and lines[skip].squeezed.isdigit():
+            sites -= len(lines[skip].squeezed)
+            skip += 1
+    return lines[skip:]
+
+
+def _readings(lines: list[_Line], taxa: int, sites: int, flags: str) -> Iterator[Rows]:
+    for namer in _NAMERS:
+        if "I" not in flags or len(lines) == taxa:
+            yield _sequential(lines, sites, namer)
+        if "S" not in flags and len(lines) > taxa:
+            yield _interleaved(lines, taxa, namer)
+            # PAML puts the number of its first site on a line above each block.
+            unnumbered = [line for line in lines[taxa:] if not line.squeezed.isdigit()]
+            if 0 < len(unnumbered) < len(lines) - taxa:
+                yield _interleaved(lines[:taxa] + unnumbered, taxa, namer)
+
+
+def _sequential(lines: Sequence[_Line], sites: int, namer: _Namer) -> Rows:
+    """Each taxon takes lines for as long as they fit within `sites`."""
+    names: list[str] = []
+    pieces: list[list[str]] = []
+    room = 0
+    for line in lines:
+        piece = line.squeezed
+        if room <= 0 or (room < sites and count_sites(piece) > room):
+            name, piece = line.split(namer)
+            names.append(name)
+            pieces.append([])
+            room = sites
+        pieces[-1].append(piece)
+        room -= count_sites(piece)
+    return Rows(names, ["".join(parts) for parts in pieces], dots="match")
+
+
+def _interleaved(lines: Sequence[_Line], taxa: int, namer: _Namer) -> Rows:
+    """Lines go to the taxa in turn. Later blocks may repeat the names."""
+    names = [namer(line.text) for line in lines[:taxa]]
+    repeated = all(namer(line.text) == names[row % taxa] for row, line in enumerate(lines))
+    pieces = [
+        line.split(namer)[1] if repeated or row < taxa else line.squeezed
+        for row, line in enumerate(lines)
+    ]
+    return Rows(names, ["".join(pieces[row::taxa]) for row in range(taxa)], dots="match")
+
+
+def _only_valid(fits: Sequence[Rows]) -> Rows:
+    """Of several readings of the right size, the one with sound names and symbols."""
+    valid = []
+    for rows in fits:
+        with suppress(InputError):
+            encode(rows)
+            valid.append(rows)
+    if len(valid) > 1:
+        one, other = (", ".join(name[:20] for name in rows.names[:4]) for rows in valid[:2])
+        raise InputError(
+            f"it is ambiguous: two PHYLIP dialects fit the header, one with the names {one} and "
+            f"one with {other}. Add I (interleaved) or S (sequential) to the header, or put each "
+            "name, two blanks and the whole sequence on one line."
+        )
+    return (valid or fits)[0]
+
+
+def _explain(body: Sequence[str], lines: list[_Line], taxa: int, sites: int, flags: str) -> None:
+    """Raise the error of the reading that comes closest to the header."""
+    if any(line.text.split()[:2] == [str(taxa), str(sites)] for line in lines):
+        raise InputError("it holds several alignments. Put each in a file of its own.")
+    readings = list(_readings(lines, taxa, sites, flags))
+    # The header's counts may be the fault, so also go by the layout alone.
+    readings.append(_sequential(lines, 0, _NAMERS[0]))
+    first_block = re.split(r"\n\s*\n", "\n".join(body).strip(), maxsplit=1)[0].count("\n") + 1
+    if first_block < len(lines):
+        readings += [_interleaved(lines, first_block, namer) for namer in _NAMERS]
+
+    def closeness(rows: Rows) -> tuple[int, bool, float]:
+        lengths = [count_sites(sequence) for sequence in rows.sequences]
+        alike = lengths.count(commonest(lengths)) / len(lengths) if len(lengths) > 1 else 0
+        return lengths.count(sites), len(lengths) == taxa, alike
+
+    best = max(readings, key=closeness)
+    check_size(best.names, best.sequences, (taxa, "the header"), (sites, "the header"))
+    raise InputError(f"the layout contradicts the option {flags} in the header. Remove the option.")
+
+
+def write(sequences: Mapping[str, str], tag: str) -> str:
+    """Relaxed PHYLIP, which is also strict when no name is longer than eight characters."""
+    refuse_names(sequences, r"\s|^//|.{1000}", "PHYLIP", "with blanks or that start with //")
+    if tag:
+        raise InputError(
+            "PHYLIP cannot record the alphabet, and these data would be read back with another. "
+            "Use --format nexus or --format fasta."
+        )
+    width = max(10, max(map(len, sequences)) + 2)
+    header = f"{len(sequences)} {max(map(len, sequences.values()))}\n"
+    return header + "".join(f"{name.ljust(width)}{row}\n" for name, row in sequences.items())

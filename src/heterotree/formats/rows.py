@@ -1,0 +1,133 @@
+"""Sequences as text: what each format's reader returns, and the checks that they share."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from heterotree.data.alphabet import Alphabet, Kind
+from heterotree.data.names import check_names, listing
+from heterotree.errors import InputError
+
+STATE_SET = re.compile(r"[{(]([^{}()]{1,80}+)[})]")
+
+# FASTA, Clustal and Stockholm have no field for the alphabet, so ours goes in a remark.
+_ALPHABET_TAG = re.compile(r"\[alphabet=(?:(dna|protein)|states:(\S+))\]")
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Named sequences without blanks, and whatever the file declares about their symbols.
+
+    `dots` says whether "." repeats the first row, is a gap, or must be judged from the data.
+    """
+
+    names: Sequence[str]
+    sequences: Sequence[str]
+    kind: Kind | None = None
+    states: str = ""
+    dots: Literal["match", "gap", "judge"] = "judge"
+    notes: tuple[str, ...] = ()
+
+
+def squeeze(text: str) -> str:
+    return "".join(text.split())
+
+
+def has_sets(sequence: str) -> bool:
+    return "{" in sequence or "(" in sequence
+
+
+def count_sites(sequence: str) -> int:
+    """The length of a sequence, in which a set such as {AG} is one site."""
+    return len(STATE_SET.sub("?", sequence) if has_sets(sequence) else sequence)
+
+
+def alphabet_tag(alphabet: Alphabet) -> str:
+    states = f":{alphabet.states}" if alphabet.kind == "states" else ""
+    return f"[alphabet={alphabet.kind}{states}]"
+
+
+def read_alphabet_tag(remark: str) -> tuple[str, Kind | None, str]:
+    """The remark without its tag, then the kind and the states that the tag gives."""
+    tag = _ALPHABET_TAG.search(remark)
+    if not tag:
+        return remark, None, ""
+    kind: Kind = "states" if tag[2] else "dna" if tag[1] == "dna" else "protein"
+    return remark.replace(tag[0], "").strip(), kind, tag[2] or ""
+
+
+def gather(pieces: Iterable[tuple[str, str]]) -> tuple[list[str], list[str]]:
+    """Join the (name, piece) lines of interleaved blocks into names and sequences.
+
+    A name on a multiple of the usual number of lines is listed twice, for `check_names` to find.
+    """
+    rows: dict[str, list[str]] = {}
+    for name, piece in pieces:
+        rows.setdefault(name, []).append(piece)
+    usual = commonest([len(parts) for parts in rows.values()])
+    twice = [name for name, parts in rows.items() if len(parts) in (2 * usual, 3 * usual)]
+    names = [*rows, *twice]
+    return names, ["".join(rows[name]) for name in names]
+
+
+def commonest(values: Sequence[int]) -> int:
+    return Counter(values).most_common(1)[0][0] if values else 0
+
+
+def check_rows(names: Sequence[str], sequences: Sequence[str]) -> None:
+    """Refuse bad names, and sequences that do not form a matrix."""
+    if not names:
+        raise InputError("the alignment is empty. Give a file with sequences in it.")
+    check_names(names)
+    lengths = [count_sites(sequence) for sequence in sequences]
+    if not any(lengths):
+        raise InputError("there are names, but every sequence is empty. Add the sequences.")
+    usual = commonest(lengths)
+    odd = [f"{name} has {n:,}" for name, n in zip(names, lengths, strict=True) if n != usual]
+    if not odd:
+        return
+    gapless = not any("-" in sequence for sequence in sequences)
+    if 2 * len(odd) >= len(names) or (gapless and len(odd) > 1):
+        shortest, longest = min(lengths), max(lengths)
+        raise InputError(
+            f"the sequences look unaligned: their lengths run from {shortest:,} "
+            f"({names[lengths.index(shortest)]}) to {longest:,} ({names[lengths.index(longest)]}). "
+            "Align them first, with a program such as MAFFT or MUSCLE."
+        )
+    raise InputError(
+        f"most sequences have {usual:,} sites, but {listing(odd)}. "
+        "Make the lengths equal; if the sequences are unaligned, align them first."
+    )
+
+
+def check_size(
+    names: Sequence[str], sequences: Sequence[str], taxa: tuple[int, str], sites: tuple[int, str]
+) -> None:
+    """Refuse rows that contradict the declared counts, each given with the place that says so."""
+    lengths = [count_sites(sequence) for sequence in sequences]
+    odd = [f"{name} has {n:,}" for name, n in zip(names, lengths, strict=True) if n != sites[0]]
+    if odd:
+        found = f"every sequence has {lengths[0]:,}" if len(set(lengths)) == 1 else listing(odd)
+        unaligned = len(set(lengths)) > max(2, len(lengths) // 2)
+        raise InputError(
+            f"{sites[1]} says {sites[0]:,} sites (and {taxa[0]:,} taxa), but {found}. "
+            + ("The sequences look unaligned, or the counts are wrong. " if unaligned else "")
+            + "Correct the counts or the sequences, and check that the file is complete."
+        )
+    check_names(names)
+    if len(names) != taxa[0]:
+        raise InputError(
+            f"{taxa[1]} says {taxa[0]:,} taxa, but there are {len(names):,} sequences. "
+            "Correct the count, and check that the file is complete."
+        )
+
+
+def refuse_names(names: Iterable[str], unfit: str, format: str, what: str) -> None:
+    """Refuse to write the names in which the pattern `unfit` is found."""
+    if bad := [repr(name) for name in names if re.search(unfit, name)]:
+        raise InputError(
+            f"{format} cannot hold names {what}: {listing(bad)}. "
+            "Use --format nexus, or rename those taxa."
+        )

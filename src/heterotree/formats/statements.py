@@ -1,0 +1,104 @@
+"""What Newick and NEXUS share: quoted names, [comments], and statements that end in ";"."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from heterotree.errors import InputError
+
+QUOTED = r"""'[^']*+(?:''[^']*+)*+'|"[^"]*+\""""
+WORD = re.compile(rf"{QUOTED}|[^\s,=]+")
+
+_QUOTED = re.compile(QUOTED)
+_SPECIAL = re.compile(r"""[\[;'"]""")
+_BRACKET = re.compile(r"[\[\]]")
+_ROOTING = {"[&R]": True, "[&U]": False}
+
+
+@dataclass(frozen=True)
+class Statement:
+    """The text up to a semicolon, without its comments.
+
+    `rooted` is what a [&R] or [&U] comment said. `ended` is false if the file stopped first.
+    """
+
+    text: str
+    line: int
+    rooted: bool | None
+    ended: bool
+
+
+def statements(text: str) -> Iterator[Statement]:
+    """Split at the semicolons that lie outside quotes and comments. Blank parts are skipped."""
+    pieces: list[str] = []
+    rooted = None
+    position = kept = counted = 0
+    line = 1
+    while True:
+        found = _SPECIAL.search(text, position)
+        at, mark = (found.start(), found.group()) if found else (len(text), "")
+        if mark == "[":
+            pieces.append(text[kept:at])
+            position = kept = _comment_end(text, at)
+            rooted = _ROOTING.get(text[at:position].upper(), rooted)
+        elif mark in ("'", '"'):
+            position = _quote_end(text, at)
+        else:
+            body = "".join([*pieces, text[kept:at]]).lstrip()
+            line += text.count("\n", counted, at)
+            if body:
+                yield Statement(body.rstrip(), line - body.count("\n"), rooted, bool(found))
+            if not found:
+                return
+            pieces, rooted, counted = [], None, at
+            position = kept = at + 1
+
+
+def _comment_end(text: str, start: int) -> int:
+    depth = 0
+    for bracket in _BRACKET.finditer(text, start):
+        depth += 1 if bracket.group() == "[" else -1
+        if depth == 0:
+            return bracket.end()
+    raise InputError(f"the comment on line {_line(text, start)} is never closed. Add its ']'.")
+
+
+def _quote_end(text: str, start: int) -> int:
+    if start and not text[start - 1].isspace() and text[start - 1] not in "(),=];":
+        return start + 1  # inside a word, as in 5'UTR, a quote is an ordinary character
+    if quoted := _QUOTED.match(text, start):
+        return quoted.end()
+    raise InputError(f"the quote on line {_line(text, start)} is never closed. Add its partner.")
+
+
+def _line(text: str, position: int) -> int:
+    return text.count("\n", 0, position) + 1
+
+
+def unquote(word: str) -> str:
+    """The name that a word stands for. Underscores stay underscores."""
+    if len(word) < 2 or word[0] not in "'\"" or word[-1] != word[0]:
+        return word
+    return word[1:-1].replace("''", "'") if word[0] == "'" else word[1:-1]
+
+
+def quote(name: str, needs_quotes: re.Pattern[str]) -> str:
+    return "'" + name.replace("'", "''") + "'" if needs_quotes.search(name) else name
+
+
+def is_nexus(text: str) -> bool:
+    return re.match(r"\s*(?:#nexus|begin\s+\w+\s*;)", text, re.IGNORECASE) is not None
+
+
+def nexus_commands(text: str) -> Iterator[tuple[str, str, Statement]]:
+    """Each command as (block, command, its arguments), the first two in lower case."""
+    block = ""
+    for statement in statements(re.sub(r"(?i)\A(\s*)#nexus", r"\1", text, count=1)):
+        word = re.match(r"[A-Za-z]*", statement.text)
+        command = word.group().lower() if word else ""
+        rest = statement.text[len(command) :].lstrip()
+        if command == "begin":
+            block = rest.lower()
+        yield block, command, Statement(rest, statement.line, statement.rooted, statement.ended)
+        if command in ("end", "endblock"):
+            block = ""

@@ -1,0 +1,75 @@
+"""Files of trees, in Newick or NEXUS."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from os import PathLike
+
+from heterotree.data.tree import Tree
+from heterotree.errors import InputError
+from heterotree.formats.files import naming, read_text
+from heterotree.formats.newick import parse_newick
+from heterotree.formats.statements import (
+    QUOTED,
+    WORD,
+    Statement,
+    is_nexus,
+    nexus_commands,
+    statements,
+    unquote,
+)
+
+_Found = Iterator[tuple[Statement, dict[str, str]]]
+
+_COUNTS = re.compile(r"\d+(?:[ \t]+\d+)?\s+(?=\()")  # PHYLIP and PAML may put counts first
+_TREE_NAME = re.compile(rf"\*?\s*+(?:{QUOTED}|[^=]*+)\s*=\s*")
+_TRANSLATION = re.compile(rf"({QUOTED}|[^\s,]+)\s*({QUOTED}|[^,\n]*)")
+
+
+def read_trees(path: str | PathLike[str]) -> list[Tree]:
+    """Every tree in a Newick or NEXUS file, which may be compressed. There is at least one."""
+    with naming(path):
+        text = read_text(path)
+    return parse_trees(text, str(path))
+
+
+def parse_trees(text: str, source: str = "tree") -> list[Tree]:
+    """Every tree in Newick or NEXUS text. Messages call the text `source`."""
+    trees: list[Tree] = []
+    with naming(source):
+        if not text.strip():
+            raise InputError("it is empty. Give Newick or NEXUS trees.")
+        for found, translation in _nexus_trees(text) if is_nexus(text) else _newick_trees(text):
+            with naming(f"tree {len(trees) + 1} (line {found.line})"):
+                trees.append(parse_newick(found.text, found.rooted, translation))
+        if not trees:
+            raise InputError("it holds no tree. Give Newick trees or a NEXUS TREES block.")
+    return trees
+
+
+def _newick_trees(text: str) -> _Found:
+    for statement in statements(text):
+        counts = _COUNTS.match(statement.text)
+        yield replace(statement, text=statement.text[counts.end() if counts else 0 :]), {}
+
+
+def _nexus_trees(text: str) -> _Found:
+    numbered: dict[str, str] = {}  # a tree may call a taxon by its place in TAXLABELS
+    translation: dict[str, str] = {}
+    for block, command, statement in nexus_commands(text):
+        if command == "taxlabels":
+            names = [unquote(word) for word in WORD.findall(statement.text)]
+            numbered = {str(place): name for place, name in enumerate(names, 1)}
+            numbered |= {name: name for name in names}
+        elif block != "trees":
+            continue
+        elif command == "begin":
+            translation = numbered
+        elif command == "translate":
+            pairs = _TRANSLATION.findall(statement.text)
+            translation = {unquote(key): unquote(name.strip()) for key, name in pairs}
+        elif command in ("tree", "utree"):
+            name = _TREE_NAME.match(statement.text)
+            newick = statement.text[name.end() if name else 0 :]
+            rooted = False if command == "utree" else statement.rooted
+            yield replace(statement, text=newick, rooted=rooted), translation
