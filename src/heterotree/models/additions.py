@@ -76,7 +76,8 @@ def _given_frequencies(term: Term, alphabet: Alphabet, strand_symmetric: bool) -
     if strand_symmetric:
         values = term.numbers((1, 4), f"the G+C content or {meaning}")
         if len(values) == 1 and values[0] <= 1:
-            return np.array([1 - values[0], values[0], values[0], 1 - values[0]]) / 2
+            half = float(values[0]) / 2
+            return np.array([0.5 - half, half, half, 0.5 - half])
         if len(values) == 1 or not np.allclose(values, values[::-1], atol=1e-6):
             raise InputError("T92 needs a G+C content up to 1, or A = T and C = G; else use HKY")
     values = term.numbers((alphabet.size,), meaning)

@@ -52,11 +52,11 @@ class Exchangeabilities:
         return values
 
     def matrix(self, x: Floats) -> Floats:
-        return self.values(x)[self._cells]
+        return self.values(x).take(self._cells)
 
     def gradient(self, by_log_cells: Floats) -> Floats:
         """From derivatives by the logarithm of each cell of the matrix."""
-        return np.bincount(self._cells.ravel(), by_log_cells.ravel())[self._free]
+        return np.asarray(np.bincount(self._cells.ravel(), by_log_cells.ravel())[self._free], float)
 
     def relative(self, x: Floats) -> Floats:
         """The value of each class, divided by the last (G-T for DNA) where that is not zero."""

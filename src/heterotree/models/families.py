@@ -14,7 +14,13 @@ from heterotree.errors import InputError
 from heterotree.models.exchangeabilities import Exchangeabilities
 from heterotree.models.frequencies import Source
 from heterotree.models.grammar import Term
-from heterotree.models.matrices import PROTEIN_MATRICES, Matrix, protein_matrix, read_matrix
+from heterotree.models.matrices import (
+    PROTEIN_MATRICES,
+    Matrix,
+    lower_triangle_places,
+    protein_matrix,
+    read_matrix,
+)
 
 # The class of A-C, A-G, A-T, C-G, C-T and G-T, numbered as the values in braces are; then the
 # names with equal frequencies, and with unequal ones. The first of each is the one we write.
@@ -37,6 +43,7 @@ _DNA = {
     for ties, equal, unequal in _DNA_TABLE
     for name in f"{equal} {unequal}".split()
 }
+AUTOMATIC = ("AUTO", "MFP")
 _GENERAL = ("GTR", "REV")
 _KINDS: dict[str, Kind] = {
     **dict.fromkeys(_DNA, "dna"),
@@ -72,9 +79,9 @@ class Family:
     file: Path | None = None
 
 
-def kind_of(term: Term) -> Kind | None:
-    """The kind of data that a model name implies, if it implies one."""
-    return None if term.key in _GENERAL else _KINDS.get(term.key)
+def usual_kind(term: Term) -> Kind:
+    """The kind of data that a model is meant for. A matrix file is taken to be for proteins."""
+    return "dna" if term.key in (*_GENERAL, *AUTOMATIC) else _KINDS.get(term.key, "protein")
 
 
 def default_model(alphabet: Alphabet) -> str:
@@ -103,26 +110,29 @@ def make_family(term: Term, alphabet: Alphabet) -> Family:
     if key in _DNA:
         return _dna_family(key, term)
     pairs = size * (size - 1) // 2
-    if key in ("GTR20", "GTRX", "REV") and pairs > 1:
-        guess = protein_matrix("LG").pairs if key == "GTR20" else None
-        label = "GTR20" if key == "GTR20" else "GTR"
-        general = Exchangeabilities(
-            label, size, np.arange(pairs), _values(term, pairs), guess, listed=True
-        )
+    if key == "GTR20":
+        # Unlike those of GTR on DNA, its values are listed in the order of a PAML file.
+        ties = lower_triangle_places(size)
+        guess = protein_matrix("LG").pairs[ties.argsort()]
+        values = _values(term, pairs)
+        return Family(Exchangeabilities(key, size, ties, values, guess, listed=True), "counted")
+    if key in ("GTRX", "REV") and pairs > 1:
+        values = _values(term, pairs)
+        general = Exchangeabilities("GTR", size, np.arange(pairs), values, listed=True)
         return Family(general, "equal" if key == "GTRX" else "counted")
     term.forbid_values()
     if key in PROTEIN_MATRICES:
         return _empirical(PROTEIN_MATRICES[key], protein_matrix(key))
     if key in ("JC2", "CFN", "GTR2", "GTRX"):
         default: Source = "estimated" if key == "GTR2" else "equal"
-        return Family(fixed_exchangeabilities("GTR2", 2, np.ones(1)), default, equal_label="JC2")
+        return Family(_fixed("GTR2", 2, np.ones(1)), default, equal_label="JC2")
     rows, columns = np.triu_indices(size, 1)
     values = (columns - rows == 1).astype(float) if key == "ORDERED" else np.ones(pairs)
     label = "Poisson" if key == "POISSON" else key
-    return Family(fixed_exchangeabilities(label, size, values), "equal", equal_label=label)
+    return Family(_fixed(label, size, values), "equal", equal_label=label)
 
 
-def fixed_exchangeabilities(label: str, size: int, pairs: Floats) -> Exchangeabilities:
+def _fixed(label: str, size: int, pairs: Floats) -> Exchangeabilities:
     return Exchangeabilities(label, size, np.arange(len(pairs)), pairs)
 
 
@@ -151,7 +161,7 @@ def _values(term: Term, count: int) -> Floats:
 
 
 def _empirical(label: str, matrix: Matrix, file: Path | None = None) -> Family:
-    exchangeabilities = fixed_exchangeabilities(label, len(matrix.frequencies), matrix.pairs)
+    exchangeabilities = _fixed(label, len(matrix.frequencies), matrix.pairs)
     return Family(exchangeabilities, "matrix", matrix.frequencies, file=file)
 
 
@@ -161,7 +171,11 @@ def _from_file(term: Term, alphabet: Alphabet) -> Family:
         path = Path(term.text)
         return _empirical(term.text, read_matrix(path, alphabet.size), path)
     refuse_if_unsupported(term)
+    if term.key in ("FLU", "FLAVI", "HIVB", "HIVW", "PMB", "EAL", "ELM", "Q.LG", "Q.PFAM_GB"):
+        raise InputError(f"the {term.text} matrix is not included; give the path of its PAML file")
     known = ["GTR", *(key for key, kind in _KINDS.items() if kind == alphabet.kind)]
     close = difflib.get_close_matches(term.key[:40], known, n=1)
     remedy = f"did you mean {close[0]}?" if close else f"try {default_model(alphabet)}"
+    if any(re.fullmatch(re.escape(name) + r"[\d.?]+", term.key) for name in known):
+        remedy = "if the shell removed its braces, put the model string in quotes"
     raise InputError(f"'{term.text}' is neither a known model nor a matrix file; {remedy}")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from heterotree.data.arrays import Floats
+from heterotree.data.arrays import Floats, Ints
 from heterotree.errors import InputError
 
 MAX_FILE_BYTES = 1_000_000
@@ -26,18 +26,21 @@ class Matrix:
     frequencies: Floats
 
 
-def matrix_from_numbers(numbers: Floats, size: int) -> Matrix:
-    """From PAML's order: the lower triangle row by row, then the frequencies."""
-    square = np.zeros((size, size))
-    square[np.tril_indices(size, -1)] = numbers[:-size]
-    return Matrix(square.T[np.triu_indices(size, 1)], numbers[-size:])
+def lower_triangle_places(size: int) -> Ints:
+    """For each pair of the upper triangle, its place in PAML's order: the lower, row by row."""
+    rows, columns = np.triu_indices(size, 1)
+    return (columns * (columns - 1) // 2 + rows).astype(np.int64)
+
+
+def _from_numbers(numbers: Floats, size: int) -> Matrix:
+    return Matrix(numbers[lower_triangle_places(size)], numbers[-size:])
 
 
 @cache
 def protein_matrix(name: str) -> Matrix:
     table = Path(__file__).with_name("protein_matrices.tsv").read_text(encoding="ascii")
     rows = dict(line.split("\t", 1) for line in table.splitlines())
-    return matrix_from_numbers(np.array(rows[name.upper()].split(), dtype=float), 20)
+    return _from_numbers(np.array(rows[name.upper()].split(), dtype=float), 20)
 
 
 def read_matrix(path: Path, size: int) -> Matrix:
@@ -66,4 +69,4 @@ def read_matrix(path: Path, size: int) -> Matrix:
         raise InputError(f"{path} holds a negative or undefined number; {layout}")
     if abs(values[-size:].sum() - 1) > 0.01:
         raise InputError(f"the frequencies in {path} sum to {values[-size:].sum():.4g}; {layout}")
-    return matrix_from_numbers(values, size)
+    return _from_numbers(values, size)

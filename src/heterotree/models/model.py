@@ -1,16 +1,18 @@
 """A substitution model: exchangeabilities, frequencies and rates behind one vector `x`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
-from heterotree.data.alphabet import Alphabet
+from heterotree.data.alphabet import Alphabet, Kind
 from heterotree.data.arrays import Floats
 from heterotree.errors import InputError
 from heterotree.models.additions import make_frequencies, make_rates, sort_additions
 from heterotree.models.coordinates import join_boxes
-from heterotree.models.families import Family, default_model, make_family
+from heterotree.models.families import AUTOMATIC, Family, default_model, make_family, usual_kind
 from heterotree.models.frequencies import Frequencies
 from heterotree.models.grammar import Term, parse_terms
 from heterotree.models.nesting import nested_rates, rate_starts
@@ -104,7 +106,10 @@ class Model:
         if self._exchange.label == "T92":  # IQ-TREE lacks the name
             exchange = "HKY" + exchange.removeprefix("T92")
         frequencies = self._frequencies.fixed(x[self._of_frequencies])
-        return self._spell(exchange, frequencies, self._rates.fixed_name(x[self._of_rates]))
+        rest = self._rates.fixed_name(x[self._of_rates])
+        if frequencies.source == "equal" and self._family.equal_label in ("TPM2", "TPM3"):
+            rest = "+FQ" + rest  # older versions of IQ-TREE count these two models' frequencies
+        return self._spell(exchange, frequencies, rest)
 
     def nested(self) -> list["Model"]:
         """The simpler models to fit first, whose fits `starts_from` turns into starts."""
@@ -114,16 +119,11 @@ class Model:
 
     def starts_from(self, nested: "Model", x: Floats) -> list[Floats]:
         """Starts from the fit `x` of one of `nested()`. The first keeps that fit's likelihood."""
-        # GTR20's own start is LG.
-        exchange = (x if nested._exchange.name == self._exchange.name else self.start)[
-            self._of_exchange
-        ]
-        return [
-            np.concatenate([exchange, x[nested._of_frequencies], rates]).clip(
-                self.lower, self.upper
-            )
-            for rates in rate_starts(self._rates, nested._rates, x[nested._of_rates])
-        ]
+        # The exchangeabilities differ only between GTR20 and LG, which is GTR20's start.
+        source = x if nested._exchange.name == self._exchange.name else self.start
+        matrix = np.concatenate([source[self._of_exchange], x[nested._of_frequencies]])
+        starts = rate_starts(self._rates, nested._rates, x[nested._of_rates])
+        return [np.append(matrix, rates).clip(self.lower, self.upper) for rates in starts]
 
     def _with(self, family: Family, rates: Rates) -> "Model":
         return Model(self.alphabet, family, self._frequencies, rates, self.ascertainment)
@@ -150,19 +150,35 @@ def make_model(text: str, alphabet: Alphabet, counts: Floats | None) -> Model:
     `counts[code]` is the number of cells that hold each code of `alphabet`. Without data, +F
     and +FO stand at the matrix's own frequencies, or at equal ones.
     """
-    try:
+    with _naming(text):
         if alphabet.size < 2:
             raise InputError("the data have only one state, and a model needs at least two")
         first, *rest = parse_terms(text)
         additions = sort_additions(rest)
-        if first.key in ("AUTO", "MFP"):
+        if first.key in AUTOMATIC:
             first.forbid_values()
             first, *rest = parse_terms(default_model(alphabet))
             additions = sort_additions(rest) | additions
         family = make_family(first, alphabet)
         frequencies = make_frequencies(additions.get("frequencies"), family, alphabet, counts)
         rates = make_rates(additions.get("rates"), additions.get("invariant sites"))
+    return Model(alphabet, family, frequencies, rates, "ascertainment" in additions)
+
+
+def usual_alphabet(text: str) -> tuple[Kind, int | None]:
+    """With no data to say: the kind that a model is for, and the states that +F{...} lists."""
+    with _naming(text):
+        first, *rest = parse_terms(text)
+        given = sort_additions(rest).get("frequencies")
+    return usual_kind(first), None if given is None or given.values is None else len(given.values)
+
+
+@contextmanager
+def _naming(text: str) -> Iterator[None]:
+    """Put the model string in front of any complaint about it."""
+    try:
+        yield
     except InputError as error:
         shown = text if len(text) <= 80 else text[:77] + "..."
-        raise InputError(f"model '{shown}': {error}") from None
-    return Model(alphabet, family, frequencies, rates, "ascertainment" in additions)
+        ending = "" if str(error).endswith("?") else "."
+        raise InputError(f"Model '{shown}': {error}{ending}") from None

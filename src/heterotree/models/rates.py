@@ -19,7 +19,7 @@ from heterotree.models.grammar import format_values
 Classes = tuple[Floats, Floats]  # rates, weights
 
 # The upper limit is high so that +G comes as close as matters to equal rates.
-MIN_ALPHA, MAX_ALPHA = 0.02, 1e7
+MIN_ALPHA, MAX_ALPHA = 0.02, 1e9
 
 
 class Rates:
@@ -124,7 +124,7 @@ class FreeRates(Rates):
 
     def coordinates(self, rates: Floats, weights: Floats) -> Floats:
         """Where a model with nothing fixed has these classes."""
-        return np.log(np.concatenate([rates / rates.dot(weights), weights * self.count]))
+        return np.concatenate([np.log(rates / rates.dot(weights)), np.log(weights * self.count)])
 
     def fixed_name(self, x: Floats) -> str:
         rates, weights = self.classes(x)
