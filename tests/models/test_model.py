@@ -169,3 +169,10 @@ def test_first_start_keeps_the_nested_likelihood(text, alphabet, nested):
         for corner in (x, simpler.lower, simpler.upper):
             for start in model.starts_from(simpler, corner):
                 assert ((model.lower <= start) & (start <= model.upper)).all()
+
+
+def test_free_rates_get_a_start_away_from_a_vanished_gamma_class():
+    model = make_model("JC+R2", DNA, None)
+    [gamma] = model.nested()
+    slowest = [model.process(x).rates.min() for x in model.starts_from(gamma, gamma.lower)]
+    assert slowest[0] < 1e-6 < 0.01 < max(slowest)

@@ -47,7 +47,10 @@ def rate_starts(rates: Rates, nested: Rates, x: Floats) -> list[Floats]:
 
 def _free_starts(model: FreeRates, rates: Floats, weights: Floats) -> list[Floats]:
     if len(rates) == model.count:
-        return [model.coordinates(rates, weights)]
+        # Gamma's slowest rate can be so near zero that its logarithm has no slope to climb.
+        skewed = 0.4 ** np.arange(model.count)
+        lifted = model.coordinates(rates + 0.05, skewed / skewed.sum())
+        return [model.coordinates(rates, weights), model.box.start, lifted]
 
     def split(which: int, spread: float) -> Floats:
         new_rates = np.append(rates, rates[which] * (1 + spread))
