@@ -1,13 +1,15 @@
 """Recognise a taxon whose name another program has changed."""
 
+import itertools
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 
+from heterotree.data.names import listing
 from heterotree.errors import InputError
 
-_PUNCTUATION = re.compile(r"[^A-Za-z0-9]")
+_PUNCTUATION = re.compile(r"\W")
 
 
 def match_names(given: Collection[str], known: Collection[str]) -> dict[str, str]:
@@ -20,17 +22,23 @@ def match_names(given: Collection[str], known: Collection[str]) -> dict[str, str
     matches = {name: name for name in exact}
     if len(exact) in (len(given), len(known)):
         return matches
-    taken = set(exact)
+    settled_given, settled_known = set(exact), set(exact)
     for view_given, view_known in ((_whole, _whole), (_whole, _first_word), (_first_word, _whole)):
         candidates = _by_outline(known, view_known)
-        for outline, names in _by_outline(given, view_given).items():
-            others = candidates.get(outline, [])
-            if len(names) != 1 or len(others) != 1 or names[0] in matches or others[0] in taken:
-                continue
-            pairs = zip(view_given(names[0]), view_known(others[0]), strict=True)
-            if all(a == b or "_" in (a, b) for a, b in pairs):
-                matches[names[0]] = others[0]
-                taken.add(others[0])
+        fits = [
+            (name, other)
+            for outline, names in _by_outline(given, view_given).items()
+            for name, other in itertools.product(names, candidates.get(outline, ()))
+            if _differ_by_underscores(view_given(name), view_known(other))
+        ]
+        per_given, per_known = Counter(fit[0] for fit in fits), Counter(fit[1] for fit in fits)
+        for name, other in fits:
+            unique = per_given[name] == per_known[other] == 1
+            if unique and name not in settled_given and other not in settled_known:
+                matches[name] = other
+        # A name that was in doubt must not be matched by a looser rule.
+        settled_given.update(per_given)
+        settled_known.update(per_known)
     return matches
 
 
@@ -47,10 +55,8 @@ def find_names(given: Iterable[str], known: Sequence[str], role: str, source: st
 
 
 def list_names(names: Iterable[str], most: int = 10) -> str:
-    """Names for a message, cut short if there are many."""
-    ordered = sorted(names)
-    shown = ", ".join(f"'{name}'" for name in ordered[:most])
-    return shown if len(ordered) <= most else f"{shown} and {len(ordered) - most:,} more"
+    """Sorted, quoted names for a message, cut short if there are many."""
+    return listing([f"'{name}'" for name in sorted(names)], most)
 
 
 def _whole(name: str) -> str:
@@ -66,3 +72,7 @@ def _by_outline(names: Iterable[str], view: Callable[[str], str]) -> dict[str, l
     for name in names:
         groups[_PUNCTUATION.sub("_", view(name))].append(name)
     return groups
+
+
+def _differ_by_underscores(first: str, second: str) -> bool:
+    return all(a == b or "_" in (a, b) for a, b in zip(first, second, strict=True))

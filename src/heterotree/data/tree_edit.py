@@ -56,7 +56,11 @@ def prune(tree: Tree, keep: Collection[str]) -> Tree:
 
 
 def match_taxa(
-    tree: Tree, names: Sequence[str], source: str = "the tree", reference: str = "the alignment"
+    tree: Tree,
+    names: Sequence[str],
+    source: str = "the tree",
+    reference: str = "the alignment",
+    remedy: str = "Correct the names, or remove taxa with `heterotree tree prune` or --drop-taxa.",
 ) -> Tree:
     """Renumber the tips to the order of `names`, and adopt those names (see `match_names`)."""
     matches = match_names(tree.names, names)
@@ -66,10 +70,7 @@ def match_taxa(
             (reference, list(set(names) - set(matches.values()))),
         )
         found = " ".join(f"Only in {where}: {list_names(only)}." for where, only in sides if only)
-        raise InputError(
-            f"The taxa of {source} differ from those of {reference}. {found} "
-            "Correct the names, or remove the extra taxa (`heterotree tree prune` for a tree)."
-        )
+        raise InputError(f"The taxa of {source} differ from those of {reference}. {found} {remedy}")
     return _with_tip_order(replace(tree, names=tuple(matches[n] for n in tree.names)), names)
 
 
@@ -233,8 +234,12 @@ def _restrict(tree: Tree, tips: Sequence[int]) -> Tree:
             heir[node] = node
             for child in heirs:
                 draft.parent[child] = node
-    if heir[tree.root] != tree.root:
-        draft.make_root(heir[tree.root])
+    top = heir[tree.root]
+    if len(tips) == 1:
+        # A lone tip keeps a root above it, since Newick readers expect parentheses.
+        draft.parent[top], draft.lengths[top] = draft.add_node(-1, math.nan), math.nan
+    elif top != tree.root:
+        draft.make_root(top)
     return draft.build(tree.rooted, tips)
 
 

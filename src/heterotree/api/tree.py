@@ -1,0 +1,215 @@
+"""Tree utilities: `compare`, `consensus`, `root` and `prune`.
+
+Trees are given as a path, as Newick text, as a `Tree` or as a list of `Tree`s. Files are written
+only if `out` names a folder.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from fractions import Fraction
+
+from heterotree.api.inputs import FilePath, Names, TreeSource, load_names
+from heterotree.api.result import Result
+from heterotree.api.tree_compare import CompareResult, Comparison, compare
+from heterotree.api.tree_sample import (
+    Entry,
+    load_entries,
+    on_shared_taxa,
+    require_rooted,
+    with_same_taxa,
+)
+from heterotree.data import tree_edit
+from heterotree.data.tree import Tree
+from heterotree.errors import InputError
+from heterotree.formats.newick import format_newick
+from heterotree.runs.folder import Record
+from heterotree.runs.monitor import Monitor
+from heterotree.runs.run import Run
+from heterotree.statistics.consensus import Method, consensus_tree, count_splits, least_frequency
+
+__all__ = ["CompareResult", "Comparison", "TreeResult", "compare", "consensus", "prune", "root"]
+
+
+@dataclass(frozen=True, eq=False)
+class TreeResult(Result):
+    """The resulting trees, in the order of the input."""
+
+    trees: tuple[Tree, ...] = field(repr=False)
+
+    @property
+    def tree(self) -> Tree:
+        """The first of `trees`."""
+        return self.trees[0]
+
+    @property
+    def rooted(self) -> bool:
+        return self.tree.rooted
+
+    @property
+    def newick(self) -> str:
+        """The text of tree.nwk: one tree on each line."""
+        return "".join(f"{line}\n" for line in self.record["trees"])
+
+
+def consensus(
+    *trees: TreeSource,
+    method: Method = "majority",
+    threshold: float | None = None,
+    burnin: float | str = 0,
+    rooted: bool = False,
+    shared_taxa: bool = False,
+    out: FilePath | None = None,
+    force: bool = False,
+    quiet: bool = True,
+) -> TreeResult:
+    """The consensus of all the trees, with split frequencies as labels and mean branch lengths.
+
+    "strict" keeps the splits that are in every tree and "majority" those in more than half;
+    "extended" goes on to add the commonest splits that fit. `threshold` is the least frequency
+    that a split needs. `burnin` drops trees from the start of each input: a number, a proportion
+    below 1, or a percentage such as "25%". Roots are ignored unless `rooted`. `shared_taxa` prunes
+    to the taxa in every tree, where differing taxa are otherwise refused.
+    """
+    least_frequency(method, threshold)  # Refuse bad settings before reading a long file.
+    amount = _parse_burnin(burnin)
+    groups, inputs = load_entries(trees)
+    entries = [entry for group in groups for entry in _after_burnin(group, amount)]
+    if rooted:
+        require_rooted(entries)
+    used = on_shared_taxa([e.tree for e in entries]) if shared_taxa else with_same_taxa(entries)
+    if not used:
+        raise InputError("No taxon is in every tree. Check the names, or leave some trees out.")
+    options = {
+        "method": method,
+        "threshold": threshold,
+        "burnin": float(amount),
+        "rooted": rooted,
+        "shared_taxa": shared_taxa,
+    }
+    run = Run("tree consensus", inputs, options, out=out, seed=0, force=force, quiet=quiet)
+    tree = consensus_tree(count_splits(used, rooted), method, threshold)
+    read = sum(map(len, groups))
+    run.monitor.note(
+        f"{method.capitalize()} consensus of {len(used):,} of {read:,} trees: "
+        f"{tree.num_tips:,} taxa, {sum(map(bool, tree.labels)):,} splits."
+    )
+    if not rooted and all(entry.tree.rooted for entry in entries):
+        run.monitor.note("Roots are ignored. Add --rooted for a consensus of clades.")
+    return _finish(run, [tree], {"trees_read": read, "trees_used": len(used)})
+
+
+def root(
+    trees: TreeSource,
+    *,
+    outgroup: Names | None = None,
+    nearest: bool = False,
+    midpoint: bool = False,
+    unroot: bool = False,
+    out: FilePath | None = None,
+    force: bool = False,
+    quiet: bool = True,
+) -> TreeResult:
+    """Root every tree on an `outgroup` or at its `midpoint`, or `unroot` it.
+
+    Each tree is rooted on those outgroup taxa that it has. If no branch separates them from the
+    rest, the tree is refused or, with `nearest`, rooted on the most similar group with a warning.
+    """
+    if (outgroup is not None) + midpoint + unroot != 1:
+        raise InputError("Give exactly one of --outgroup, --midpoint and --unroot.")
+    if nearest and outgroup is None:
+        raise InputError("--nearest applies only to --outgroup. Leave it out.")
+    (entries,), inputs = load_entries([trees])
+    group = _load_taxa(outgroup, entries, "--outgroup")
+    options = {"outgroup": group, "nearest": nearest, "midpoint": midpoint, "unroot": unroot}
+    run = Run("tree root", inputs, options, out=out, seed=0, force=force, quiet=quiet)
+    if group is not None:
+        done = [_root_on(entry, set(group), nearest, run.monitor) for entry in entries]
+    elif midpoint:
+        done = [tree_edit.root_at_midpoint(entry.tree, entry.title) for entry in entries]
+    else:
+        done = [tree_edit.unroot(entry.tree) for entry in entries]
+    return _finish(run, done, {})
+
+
+def prune(
+    trees: TreeSource,
+    *,
+    keep_taxa: Names | None = None,
+    drop_taxa: Names | None = None,
+    out: FilePath | None = None,
+    force: bool = False,
+    quiet: bool = True,
+) -> TreeResult:
+    """Reduce every tree to `keep_taxa`, less `drop_taxa`. Distances between the rest are kept.
+
+    Each name must be in at least one of the trees.
+    """
+    if keep_taxa is None and drop_taxa is None:
+        raise InputError("Say what to prune, with --keep-taxa or --drop-taxa.")
+    (entries,), inputs = load_entries([trees])
+    keep = _load_taxa(keep_taxa, entries, "--keep-taxa")
+    drop = _load_taxa(drop_taxa, entries, "--drop-taxa")
+    options = {"keep_taxa": keep, "drop_taxa": drop}
+    run = Run("tree prune", inputs, options, out=out, seed=0, force=force, quiet=quiet)
+    wanted = set(keep or _all_taxa(entries)).difference(drop or ())
+    done = []
+    for entry in entries:
+        if not (left := wanted.intersection(entry.tree.names)):
+            raise InputError(f"No taxa would be left in {entry.title}. Keep at least one.")
+        done.append(tree_edit.prune(entry.tree, left))
+    return _finish(run, done, {})
+
+
+def _finish(run: Run, trees: Sequence[Tree], details: Record) -> TreeResult:
+    if run.finished:
+        return TreeResult(run.finished, run.path, tuple(trees))
+    lines = [format_newick(tree).rstrip("\n") for tree in trees]
+    with run.working(["tree.nwk"]):
+        run.write("tree.nwk", (f"{line}\n" for line in lines))
+        record = run.finish({"tree": lines[0], "rooted": trees[0].rooted, "trees": lines} | details)
+    return TreeResult(record, run.path, tuple(trees))
+
+
+def _all_taxa(entries: Sequence[Entry]) -> set[str]:
+    return {name for entry in entries for name in entry.tree.names}
+
+
+def _load_taxa(names: Names | None, entries: Sequence[Entry], option: str) -> list[str] | None:
+    return None if names is None else sorted(load_names(names, _all_taxa(entries), option))
+
+
+def _root_on(entry: Entry, outgroup: set[str], nearest: bool, monitor: Monitor) -> Tree:
+    present = [name for name in entry.tree.names if name in outgroup]
+    if not nearest:
+        return tree_edit.root_on_outgroup(entry.tree, present, entry.title)
+    tree, warning = tree_edit.root_near_outgroup(entry.tree, present, entry.title)
+    if warning:
+        monitor.warn(warning)
+    return tree
+
+
+def _parse_burnin(burnin: float | str) -> Fraction:
+    """A whole number of trees, or a proportion below 1; exact, so that 29% of 100 is 29."""
+    text = str(burnin).strip()
+    percent = text.endswith("%")
+    try:
+        amount = Fraction(str(float(text.removesuffix("%")))) / (100 if percent else 1)
+    except ValueError:
+        amount = Fraction(-1)
+    if amount < 0 or (amount >= 1 and (percent or amount.denominator != 1)):
+        raise InputError(
+            f"--burnin is '{text}', but must be a number of trees (100), a proportion below 1 "
+            "(0.25) or a percentage below 100 (25%)."
+        )
+    return amount
+
+
+def _after_burnin(entries: list[Entry], amount: Fraction) -> list[Entry]:
+    skipped = math.floor(amount * len(entries) if amount < 1 else amount)
+    if skipped >= len(entries):
+        raise InputError(
+            f"--burnin {skipped} leaves none of the {len(entries):,} trees in {entries[0].source}. "
+            "Give a smaller number, or a percentage such as 25%."
+        )
+    return entries[skipped:]

@@ -1,0 +1,165 @@
+"""The tree commands."""
+
+import os
+import sys
+from typing import TYPE_CHECKING, Any, Literal
+
+from cyclopts import App
+
+from heterotree.cli.options import DEFAULT_OUTPUT, Output
+
+if TYPE_CHECKING:
+    from heterotree.api.tree import TreeResult
+
+app = App(name="tree", help="Compare, summarise, root and prune trees.")
+
+
+@app.command
+def compare(
+    trees: list[str],
+    /,
+    *,
+    rooted: bool = False,
+    shared_taxa: bool = False,
+    splits: bool = False,
+    output: Output = DEFAULT_OUTPUT,
+) -> None:
+    """Robinson-Foulds and branch-score distances, and the splits that differ.
+
+    Parameters
+    ----------
+    trees
+        Newick or NEXUS files. With two, each tree of the first is compared with each of the
+        second. Otherwise all pairs are compared.
+    rooted
+        Compare clades, so that the root matters.
+    shared_taxa
+        Prune each pair to the taxa that both trees have.
+    splits
+        List the differing splits of every pair in splits.tsv. Always done for two trees.
+    """
+    from heterotree.api.tree import compare
+
+    arguments = _arguments(output, trees[0], "compare")
+    output.show(compare(*trees, rooted=rooted, shared_taxa=shared_taxa, splits=splits, **arguments))
+
+
+@app.command
+def consensus(
+    trees: list[str],
+    /,
+    *,
+    method: Literal["strict", "majority", "extended"] = "majority",
+    threshold: float | None = None,
+    burnin: str = "0",
+    rooted: bool = False,
+    shared_taxa: bool = False,
+    output: Output = DEFAULT_OUTPUT,
+) -> None:
+    """Print the consensus tree, with split frequencies and mean branch lengths.
+
+    Parameters
+    ----------
+    trees
+        Newick or NEXUS files, whose trees are pooled.
+    method
+        Keep the splits in every tree, those in more than half, or also rarer ones that fit.
+    threshold
+        The least frequency that a split needs, such as 0.7.
+    burnin
+        Trees to skip at the start of each file: 100, 0.25 or 25%.
+    rooted
+        Count clades, and give a rooted tree.
+    shared_taxa
+        Prune to the taxa that every tree has.
+    """
+    from heterotree.api.tree import consensus
+
+    result = consensus(
+        *trees,
+        method=method,
+        threshold=threshold,
+        burnin=burnin,
+        rooted=rooted,
+        shared_taxa=shared_taxa,
+        **_arguments(output, trees[0], "consensus"),
+    )
+    _show_trees(output, result)
+
+
+@app.command
+def root(
+    trees: str,
+    /,
+    *,
+    outgroup: str | None = None,
+    nearest: bool = False,
+    midpoint: bool = False,
+    unroot: bool = False,
+    output: Output = DEFAULT_OUTPUT,
+) -> None:
+    """Print the trees rooted, or unrooted.
+
+    Parameters
+    ----------
+    trees
+        A Newick or NEXUS file.
+    outgroup
+        Root on these taxa: A,B,C or a file with one name on each line.
+    nearest
+        If no branch separates the outgroup, root on the most similar group and warn.
+    midpoint
+        Root halfway along the longest path between two tips.
+    unroot
+        Remove the root.
+    """
+    from heterotree.api.tree import root
+
+    arguments = _arguments(output, trees, "root")
+    result = root(
+        trees, outgroup=outgroup, nearest=nearest, midpoint=midpoint, unroot=unroot, **arguments
+    )
+    _show_trees(output, result)
+
+
+@app.command
+def prune(
+    trees: str,
+    /,
+    *,
+    keep_taxa: str | None = None,
+    drop_taxa: str | None = None,
+    output: Output = DEFAULT_OUTPUT,
+) -> None:
+    """Print the trees with some of their taxa removed.
+
+    Parameters
+    ----------
+    trees
+        A Newick or NEXUS file.
+    keep_taxa
+        Keep only these: A,B,C or a file with one name on each line.
+    drop_taxa
+        Remove these, given likewise.
+    """
+    from heterotree.api.tree import prune
+
+    arguments = _arguments(output, trees, "prune")
+    _show_trees(output, prune(trees, keep_taxa=keep_taxa, drop_taxa=drop_taxa, **arguments))
+
+
+def _arguments(output: Output, source: str, command: str) -> dict[str, Any]:
+    # A pipe or Newick text has no name to give a folder.
+    if os.path.isfile(source) and not source.startswith("/dev/"):
+        return output.arguments(source, command)
+    return {"out": output.out, "force": output.force, "quiet": output.quiet}
+
+
+def _show_trees(output: Output, result: "TreeResult") -> None:
+    """Standard output gets nothing but the trees, so that it can be piped."""
+    if output.json:
+        output.show(result)
+        return
+    sys.stdout.write(result.newick)
+    if result.folder and not output.quiet:
+        print(result.describe(), file=sys.stderr)
