@@ -41,7 +41,8 @@ def compare(
     from heterotree.api.tree import compare
 
     arguments = _arguments(output, trees[0], "compare")
-    output.show(compare(*trees, rooted=rooted, shared_taxa=shared_taxa, splits=splits, **arguments))
+    paths = map(_path, trees)
+    output.show(compare(*paths, rooted=rooted, shared_taxa=shared_taxa, splits=splits, **arguments))
 
 
 @app.command
@@ -76,7 +77,7 @@ def consensus(
     from heterotree.api.tree import consensus
 
     result = consensus(
-        *trees,
+        *map(_path, trees),
         method=method,
         threshold=threshold,
         burnin=burnin,
@@ -103,7 +104,7 @@ def root(
     Parameters
     ----------
     trees
-        A Newick or NEXUS file.
+        A Newick or NEXUS file, or - for standard input.
     outgroup
         Root on these taxa: A,B,C or a file with one name on each line.
     nearest
@@ -117,7 +118,12 @@ def root(
 
     arguments = _arguments(output, trees, "root")
     result = root(
-        trees, outgroup=outgroup, nearest=nearest, midpoint=midpoint, unroot=unroot, **arguments
+        _path(trees),
+        outgroup=outgroup,
+        nearest=nearest,
+        midpoint=midpoint,
+        unroot=unroot,
+        **arguments,
     )
     _show_trees(output, result)
 
@@ -136,7 +142,7 @@ def prune(
     Parameters
     ----------
     trees
-        A Newick or NEXUS file.
+        A Newick or NEXUS file, or - for standard input.
     keep_taxa
         Keep only these: A,B,C or a file with one name on each line.
     drop_taxa
@@ -145,7 +151,11 @@ def prune(
     from heterotree.api.tree import prune
 
     arguments = _arguments(output, trees, "prune")
-    _show_trees(output, prune(trees, keep_taxa=keep_taxa, drop_taxa=drop_taxa, **arguments))
+    _show_trees(output, prune(_path(trees), keep_taxa=keep_taxa, drop_taxa=drop_taxa, **arguments))
+
+
+def _path(source: str) -> str:
+    return "/dev/stdin" if source == "-" else source
 
 
 def _arguments(output: Output, source: str, command: str) -> dict[str, Any]:
