@@ -1,0 +1,167 @@
+"""Bit-parallel Fitch parsimony on planted trees.
+
+A state set is an array (register, state, word) of uint64 with one bit per site. `sets` holds
+one for each message of the tree (see `planted`), then work space.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from heterotree.kernels.block import and_not
+from heterotree.kernels.compiler import VECTOR_BYTES, bare_kernel, inline, kernel
+from heterotree.kernels.lanes import count_bits, load, store, zeros
+from heterotree.kernels.planted import ends_of, message, third
+
+WORDS = VECTOR_BYTES // 8
+
+
+@bare_kernel
+def _join(sets: Any, out: int, a: int, b: int) -> None:
+    """Fitch's rule: the states that two sets share or, failing that, all their states."""
+    _, registers, states, _ = sets.shape
+    step = states * WORDS
+    out, a, b = out * registers * step, a * registers * step, b * registers * step
+    for first in range(0, registers * step, step):
+        shared = zeros(sets)
+        for at in range(first, first + step, WORDS):
+            shared = shared | (load(sets, a + at, 1) & load(sets, b + at, 1))
+        for at in range(first, first + step, WORDS):
+            x, y = load(sets, a + at, 1), load(sets, b + at, 1)
+            store(sets, out + at, (x & y) | and_not(x | y, shared))
+
+
+@bare_kernel
+def _saving(sets: Any, a: int, b: int, moved: int) -> int:
+    """The number of sites where joining `moved` between two sets needs no change."""
+    _, registers, states, _ = sets.shape
+    step = states * WORDS
+    a, b, moved = a * registers * step, b * registers * step, moved * registers * step
+    total = 0
+    for register in range(registers):
+        shared, in_both, in_either = zeros(sets), zeros(sets), zeros(sets)
+        for at in range(register * step, (register + 1) * step, WORDS):
+            x, y, z = load(sets, a + at, 1), load(sets, b + at, 1), load(sets, moved + at, 1)
+            shared = shared | (x & y)
+            in_both, in_either = in_both | (x & y & z), in_either | ((x | y) & z)
+        total += count_bits(in_both | and_not(in_either, shared))
+    return total
+
+
+@bare_kernel
+def _fill(sets: Any, parent: Any, kids: Any, order: Any, count: int) -> None:
+    """All messages, from the tips' sets. `order` starts with `count` inner nodes in preorder."""
+    nodes = len(parent)
+    for k in range(count - 1, -1, -1):
+        _join(sets, order[k], kids[order[k], 0], kids[order[k], 1])
+    _join(sets, nodes + order[0], np.intp(0), np.intp(0))
+    for k in range(count):
+        node = order[k]
+        for side in range(2):
+            _join(sets, nodes + kids[node, side], nodes + node, kids[node, 1 - side])
+
+
+@kernel
+def add_stepwise(sets: Any, taxa: Any, jitter: Any) -> Any:
+    """Add `taxa`, in order, where each costs least; return the parent of every node.
+
+    `jitter`, random numbers below 1, breaks ties.
+    """
+    tips = len(taxa) + 1
+    nodes = 2 * tips - 2
+    parent = np.zeros(nodes, np.int64)
+    kids = np.zeros((nodes, 2), np.int64)
+    order = np.zeros(nodes, np.int64)
+    order[0] = parent[taxa[0]] = parent[taxa[1]] = tips
+    kids[tips, 0], kids[tips, 1] = taxa[0], taxa[1]
+    for added in range(2, tips - 1):
+        count = 1
+        for k in range(added - 1):
+            for side in range(2):
+                if kids[order[k], side] >= tips:
+                    order[count] = kids[order[k], side]
+                    count += 1
+        _fill(sets, parent, kids, order, count)
+        taxon, best, place = taxa[added], -1.0, 0
+        for k in range(count + added):
+            node = order[k] if k < count else taxa[k - count]
+            saving = _saving(sets, node, nodes + node, taxon)
+            if saving + jitter[(node + added) % nodes] > best:
+                best, place = saving + jitter[(node + added) % nodes], node
+        new, upper = tips + added - 1, parent[place]
+        parent[new], parent[place], parent[taxon] = upper, new, new
+        kids[new, 0], kids[new, 1] = place, taxon
+        if upper == 0:
+            order[0] = new
+        else:
+            kids[upper, int(kids[upper, 1] == place)] = new
+    return parent
+
+
+@inline
+def _push(todo: Any, at: int, depth: int, previous: int, node: int, onward: int) -> None:
+    todo[at, 0], todo[at, 1], todo[at, 2], todo[at, 3] = depth, previous, node, onward
+
+
+@kernel
+def best_regrafts(
+    sets: Any,
+    parent: Any,
+    kids: Any,
+    moved: Any,
+    radius: int,
+    give_up: float,
+    keep: int,
+    jitter: Any,
+) -> tuple[Any, Any]:
+    """For each message in `moved`, the `keep` best branches to join its side to, within `radius`.
+
+    Returns (branches, added steps), each of shape (moved, keep); 0 pads the branches.
+    A direction is abandoned where it adds more than `give_up` steps.
+    """
+    nodes = len(parent)
+    order = np.empty(nodes // 2 - 1, np.int64)
+    for k in range(len(order)):
+        order[k] = nodes - 1 - k
+    _fill(sets, parent, kids, order, len(order))
+    branches = np.zeros((len(moved), keep), np.int64)
+    added = np.zeros((len(moved), keep))
+    todo = np.empty((radius + 8, 4), np.int64)
+    for k in range(len(moved)):
+        source, joint = ends_of(parent, moved[k])
+        one = kids[joint, 0] if kids[joint, 0] != source else kids[joint, 1]
+        other = third(parent, kids, joint, source, one)
+        present = _saving(sets, one, message(parent, other, joint), moved[k])
+        _push(todo, 0, 0, other, joint, one)
+        _push(todo, 1, 0, one, joint, other)
+        waiting = 2
+        while waiting:
+            waiting -= 1
+            depth, previous = todo[waiting, 0], todo[waiting, 1]
+            node, onward = todo[waiting, 2], todo[waiting, 3]
+            near = 2 * nodes + depth
+            if depth == 0:
+                behind = message(parent, previous, node)
+                _join(sets, near, behind, behind)
+            else:
+                side = third(parent, kids, node, previous, onward)
+                _join(sets, near, near - 1, message(parent, side, node))
+                far = message(parent, onward, node)
+                steps = present - _saving(sets, near, far, moved[k])
+                steps += jitter[(far + k) % len(jitter)]
+                at = keep
+                while at > 0 and (branches[k, at - 1] == 0 or added[k, at - 1] > steps):
+                    at -= 1
+                    if at + 1 < keep:
+                        branches[k, at + 1], added[k, at + 1] = branches[k, at], added[k, at]
+                if at < keep:
+                    branches[k, at], added[k, at] = far % nodes, steps
+                if steps > give_up:
+                    continue
+            if depth < radius and onward > nodes // 2:
+                first = kids[onward, 0] if kids[onward, 0] != node else kids[onward, 1]
+                _push(todo, waiting, depth + 1, node, onward, first)
+                second = third(parent, kids, onward, node, first)
+                _push(todo, waiting + 1, depth + 1, node, onward, second)
+                waiting += 2
+    return branches, added

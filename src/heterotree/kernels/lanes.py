@@ -1,0 +1,230 @@
+"""What kernels can do with a `Block`, beyond arithmetic.
+
+Offsets count elements from the start of an array's data. Nothing is bounds-checked.
+Row counts must be compile-time constants.
+"""
+
+from collections.abc import Callable
+from typing import Any, cast
+
+from llvmlite import ir
+from numba import extending, types
+from numba.core import cgutils
+
+from heterotree.kernels.block import FUSED, I32, Block, constant, pack, shuffle, splat, unpack
+
+
+def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
+    return cast("Callable[..., Any]", extending.intrinsic(prefer_literal=True)(definition))
+
+
+def _pointer(context: Any, b: Any, array_type: Any, array: Any, offset: Any, to: Any) -> Any:
+    data = context.make_array(array_type)(context, b, array).data
+    return b.bitcast(b.gep(data, [offset]), to.as_pointer())
+
+
+def _integers(block: Block) -> Any:
+    return ir.VectorType(ir.IntType(block.dtype.bitwidth), block.lanes)
+
+
+def _mantissa_and_bias(block: Block) -> tuple[int, int]:
+    return (23, 127) if block.dtype.bitwidth == 32 else (52, 1023)
+
+
+@intrinsic
+def load(_: Any, array: Any, offset: Any, rows: Any) -> Any:
+    if not isinstance(rows, types.IntegerLiteral):
+        return None
+    block = Block(array.dtype, rows.literal_value)
+
+    def emit(context: Any, b: Any, _: Any, args: Any) -> Any:
+        at = _pointer(context, b, array, args[0], args[1], block.vector)
+        return pack(b, [b.load(b.gep(at, [I32(i)]), align=4) for i in range(block.rows)])
+
+    return block(array, types.intp, rows), emit
+
+
+@intrinsic
+def store(_: Any, array: Any, offset: Any, block: Any) -> Any:
+    """Write a block, narrowing float64 to float32 if the array asks for it."""
+
+    def emit(context: Any, b: Any, _: Any, args: Any) -> None:
+        stored = ir.VectorType(context.get_value_type(array.dtype), block.lanes)
+        at = _pointer(context, b, array, args[0], args[1], stored)
+        for i, row in enumerate(unpack(b, args[2])):
+            b.store(b.fptrunc(row, stored), b.gep(at, [I32(i)]), align=4)
+
+    return types.void(array, types.intp, block), emit
+
+
+@intrinsic
+def zeros(_: Any, array: Any) -> Any:
+    """One row of zeros, of the array's type."""
+    block = Block(array.dtype, 1)
+    return block(array), lambda _, b, *__: pack(b, [ir.Constant(block.vector, None)])
+
+
+@intrinsic
+def stack(_: Any, blocks: Any) -> Any:
+    """One block with the rows of a tuple of blocks."""
+
+    def emit(_: Any, b: Any, __: Any, args: Any) -> Any:
+        parts = cgutils.unpack_tuple(b, args[0])
+        return pack(b, [row for part in parts for row in unpack(b, part)])
+
+    return Block(blocks[0].dtype, sum(block.rows for block in blocks))(blocks), emit
+
+
+@intrinsic
+def state_sum(_: Any, x: Any) -> Any:
+    def emit(_: Any, b: Any, __: Any, args: Any) -> Any:
+        rows = unpack(b, args[0])
+        chains = 1 if len(rows) <= 6 else 4  # a chain fuses with products; four hide latency
+        totals = rows[:chains]
+        for i, row in enumerate(rows[chains:]):
+            totals[i % chains] = b.fadd(totals[i % chains], row, flags=FUSED)
+        while len(totals) > 1:
+            totals = [b.fadd(p, q) for p, q in zip(totals[::2], totals[1::2], strict=True)]
+        return pack(b, totals)
+
+    return Block(x.dtype, 1)(x), emit
+
+
+@intrinsic
+def matvec(_: Any, matrices: Any, offset: Any, x: Any) -> Any:
+    """y[i] = sum of M[i, j] x[j], with M row-major at `offset`."""
+
+    def emit(context: Any, b: Any, _: Any, args: Any) -> Any:
+        matrix = _pointer(context, b, matrices, args[0], args[1], x.vector.element)
+        xs, out = unpack(b, args[2]), {}
+        for first in range(0, x.rows, 10):  # ten independent sums hide the latency of FMA
+            for j, xj in enumerate(xs):
+                for i in range(first, min(first + 10, x.rows)):
+                    entry = splat(b, b.load(b.gep(matrix, [I32(i * x.rows + j)])), x.lanes)
+                    term = b.fmul(entry, xj, flags=FUSED)
+                    out[i] = b.fadd(out[i], term, flags=FUSED) if j else term
+        return pack(b, list(out.values()))
+
+    return x(matrices, types.intp, x), emit
+
+
+def _permute(b: Any, table: Any, index: Any) -> Any:
+    """table[index] by lanes. LLVM makes this one instruction if the lanes are 32 bits wide."""
+    out = ir.Constant(table.type, None)
+    for lane in map(I32, range(table.type.count)):
+        out = b.insert_element(out, b.extract_element(table, b.extract_element(index, lane)), lane)
+    return out
+
+
+@intrinsic
+def look_up(_: Any, tables: Any, offset: Any, width: Any, codes: Any, at: Any, rows: Any) -> Any:
+    """y[i] = T[i, the lane's code], with T row-major at `offset`; `width` is whole registers."""
+    if not isinstance(rows, types.IntegerLiteral):
+        return None
+    block = Block(tables.dtype, rows.literal_value)
+    halves = block.dtype.bitwidth // 32  # a float64 is permuted as two 32-bit words
+    words = ir.VectorType(I32, block.lanes * halves)
+
+    def emit(context: Any, b: Any, _: Any, args: Any) -> Any:
+        table = _pointer(context, b, tables, args[0], args[1], block.vector.element)
+        starts = [b.gep(table, [b.mul(args[2], args[2].type(i))]) for i in range(block.rows)]
+        code_bytes = ir.VectorType(ir.IntType(8), block.lanes)
+        raw = b.load(_pointer(context, b, codes, args[3], args[4], code_bytes), align=1)
+        code = b.zext(raw, ir.VectorType(I32, block.lanes))
+        if words.count == 4:  # so few lanes are fetched faster one by one
+            return pack(b, [gather(b, start, code) for start in starts])
+        code = shuffle(b, code, code, (i // halves for i in range(words.count)))
+        word = b.mul(code, constant(words, halves))
+        word = b.add(word, ir.Constant(words, [i % halves for i in range(words.count)]))
+        within = b.and_(word, constant(words, words.count - 1))
+
+        def pick(start: Any, first: Any) -> Any:
+            floats = ir.VectorType(ir.FloatType(), words.count).as_pointer()
+            return _permute(b, b.load(b.bitcast(b.gep(start, [first]), floats), align=4), within)
+
+        out = [cgutils.alloca_once_value(b, pick(start, I32(0))) for start in starts]
+        step = I32(block.lanes)
+        with cgutils.for_range_slice(b, step, b.trunc(args[2], I32), step) as (first, _):
+            here = b.icmp_signed(">=", code, splat(b, first, words.count))
+            for start, row in zip(starts, out, strict=True):
+                b.store(b.select(here, pick(start, first), b.load(row)), row)
+        return pack(b, [b.bitcast(b.load(row), block.vector) for row in out])
+
+    def gather(b: Any, start: Any, code: Any) -> Any:
+        row = ir.Constant(block.vector, None)
+        for lane in map(I32, range(block.lanes)):
+            entry = b.load(b.gep(start, [b.extract_element(code, lane)]))
+            row = b.insert_element(row, entry, lane)
+        return row
+
+    return block(tables, types.intp, types.intp, codes, types.intp, rows), emit
+
+
+@intrinsic
+def binary_exponent(_: Any, x: Any) -> Any:
+    """(2**-e, e) for each lane of a positive one-row block, where 2**e <= x < 2**(e+1)."""
+    shift, bias = _mantissa_and_bias(x)
+    bits = _integers(x)
+
+    def emit(context: Any, b: Any, signature: Any, args: Any) -> Any:
+        biased = b.lshr(b.bitcast(unpack(b, args[0])[0], bits), constant(bits, shift))
+        factor = b.shl(b.sub(constant(bits, 2 * bias), biased), constant(bits, shift))
+        e = b.trunc(b.sub(biased, constant(bits, bias)), ir.VectorType(I32, x.lanes))
+        both = [pack(b, [b.bitcast(factor, x.vector)]), pack(b, [b.sitofp(e, x.vector)])]
+        return context.make_tuple(b, signature.return_type, both)
+
+    return types.UniTuple(x, 2)(x), emit
+
+
+@intrinsic
+def power_of_two(_: Any, e: Any) -> Any:
+    """2**e for whole e; zero where it is too small to matter, since denormals are slow."""
+    shift, bias = _mantissa_and_bias(e)
+    bits = _integers(e)
+
+    def emit(_: Any, b: Any, __: Any, args: Any) -> Any:
+        (row,) = unpack(b, args[0])
+        top = constant(e.vector, float(bias - 8))
+        capped = b.select(b.fcmp_ordered("<", row, top), row, top)
+        whole = b.sext(b.fptosi(capped, ir.VectorType(I32, e.lanes)), bits)
+        power = b.shl(b.add(whole, constant(bits, bias)), constant(bits, shift))
+        matters = b.fcmp_ordered(">", row, constant(e.vector, -bias / 3))
+        return pack(b, [b.select(matters, b.bitcast(power, e.vector), ir.Constant(e.vector, None))])
+
+    return e(e), emit
+
+
+@intrinsic
+def add_lane_sums(_: Any, sums: Any, offset: Any, x: Any) -> Any:
+    """sums[offset + i] += the total of row i over its lanes. `sums` is float64."""
+
+    def emit(context: Any, b: Any, _: Any, args: Any) -> None:
+        rows = unpack(b, args[2])
+        evens, odds = range(0, 2 * x.lanes, 2), range(1, 2 * x.lanes, 2)
+        for _ in range(x.lanes.bit_length() - 1):  # each fold packs two vectors into one
+            rows += rows[-1:] * (len(rows) % 2)
+            pairs = zip(rows[::2], rows[1::2], strict=True)
+            rows = [b.fadd(shuffle(b, p, q, evens), shuffle(b, p, q, odds)) for p, q in pairs]
+        for first, row in zip(range(0, x.rows, x.lanes), rows, strict=True):
+            wide = ir.VectorType(ir.DoubleType(), min(x.lanes, x.rows - first))
+            at = _pointer(context, b, sums, args[0], b.add(args[1], args[1].type(first)), wide)
+            totals = b.fpext(shuffle(b, row, row, range(wide.count)), wide)
+            b.store(b.fadd(b.load(at, align=8), totals), at, align=8)
+
+    return types.void(sums, types.intp, x), emit
+
+
+@intrinsic
+def count_bits(_: Any, x: Any) -> Any:
+    """The number of set bits in a one-row block of integers."""
+
+    def emit(_: Any, b: Any, __: Any, args: Any) -> Any:
+        (row,) = unpack(b, args[0])
+        suffix = f"v{x.lanes}i{x.dtype.bitwidth}"
+        for name, result in (("ctpop", x.vector), ("vector.reduce.add", x.vector.element)):
+            kind = ir.FunctionType(result, [x.vector])
+            call = cgutils.get_or_insert_function(b.module, kind, f"llvm.{name}.{suffix}")
+            row = b.call(call, [row])
+        return row
+
+    return types.int64(x), emit

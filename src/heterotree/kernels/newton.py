@@ -1,0 +1,56 @@
+"""Newton steps for branch lengths, from the sums that SLOPES gathers at each node."""
+
+from typing import Any
+
+import numpy as np
+
+from heterotree.kernels.compiler import kernel
+from heterotree.kernels.opcodes import ABSOLUTE, CROSS, SLOPE, SQUARE
+
+
+@kernel
+def inverse_curvature(sums: Any, lengths: Any, shares: Any, floor: float) -> tuple[Any, Any]:
+    """A symmetric 3 x 3 block per node; added up over nodes, they invert -d2 lnL / dt2.
+
+    `lengths` and `shares` are (node, 3): each branch's length, and how many nodes list it, or 0
+    if it is fixed. Also returns which branches are headed for `floor`, and so move on their own.
+
+    The curvature is that of the sites' squared slopes, which is exact for short branches.
+    Correlations are taken to pass along the tree, so the inverse has one block per node, less
+    the branches counted twice. A branch's lnL is near k ln(t + a) - n t, whose peak is Newton's
+    step times the ratio of rising to falling slopes; the blocks include that ratio.
+    """
+    blocks = np.zeros((len(sums), 3, 3))
+    closing = np.zeros((len(sums), 3), np.bool_)
+    scale, spread, r = np.zeros(3), np.zeros(3), np.zeros(3)
+    for node in range(len(sums)):
+        for k in range(3):
+            slope, mass = sums[node, SLOPE + k], sums[node, ABSOLUTE + k] + 1e-6
+            ratio = min(max((mass + slope) / (mass - slope + 1e-3), 0.02), 1e5)
+            spread[k] = np.sqrt(sums[node, SQUARE + k] + 1e-3)
+            scale[k] = np.sqrt(ratio) / spread[k] if shares[node, k] else 0.0
+            target = lengths[node, k] + slope * scale[k] ** 2
+            closing[node, k] = shares[node, k] == 0 or target <= floor
+        for k in range(3):
+            after = (k + 1) % 3
+            coupled = not (closing[node, k] or closing[node, after])
+            r[k] = 0.97 * coupled * sums[node, CROSS + k] / (spread[k] * spread[after])
+        determinant = 1 + 2 * r[0] * r[1] * r[2] - r[0] ** 2 - r[1] ** 2 - r[2] ** 2
+        for k in range(3):
+            after, last = (k + 1) % 3, (k + 2) % 3
+            twice = 0.5 if shares[node, k] == 2 else 0.0
+            blocks[node, k, k] = ((1 - r[after] ** 2) / determinant - twice) * scale[k] ** 2
+            off = (r[after] * r[last] - r[k]) / determinant * scale[k] * scale[after]
+            blocks[node, k, after] = blocks[node, after, k] = off
+    return blocks, closing
+
+
+@kernel
+def apply_blocks(blocks: Any, branches: Any, vector: Any) -> Any:
+    """The sum of the blocks, each on its three `branches`, times `vector`."""
+    out = np.zeros(len(vector))
+    for node in range(len(blocks)):
+        for i in range(3):
+            for j in range(3):
+                out[branches[node, i]] += blocks[node, i, j] * vector[branches[node, j]]
+    return out

@@ -1,0 +1,195 @@
+"""Run likelihood graphs over site patterns. Each run is a pure function of its arguments."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from heterotree.data.arrays import Floats, Ints
+from heterotree.data.patterns import Patterns
+from heterotree.kernels import opcodes as op
+from heterotree.kernels.buffers import aligned_zeros
+from heterotree.kernels.compiler import VECTOR_BYTES
+from heterotree.kernels.link import fill_propagators, link
+from heterotree.kernels.sweep import make_sweep
+from heterotree.models.propagators import Spectrum
+
+Precision = type[np.floating[Any]]
+
+# The least transition probability: a product of three must still be a normal number.
+_FLOOR = {np.float32: 1e-11, np.float64: 1e-90}
+_MAX_CHUNKS = 128
+_MAX_SUMS = 2**23  # over all chunks
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    """A linked graph, ready to run with any lengths and any process of the same shape."""
+
+    rows: NDArray[np.int32]
+    propagators: Ints
+    groups: Ints
+    slots: int
+    entries: int
+    sums: int
+    site_rows: int
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    log_likelihood: float
+    pattern_log_likelihoods: Floats
+    class_posteriors: Floats  # summed over sites
+    sums: Floats  # those of each sink after the reference, in order
+    states: NDArray[np.floating[Any]]  # (STATES sink, state, pattern)
+
+
+@cache
+def _pool(threads: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(threads, "heterotree")
+
+
+def _round_up(number: int, step: int) -> int:
+    return -(-number // step) * step
+
+
+class Engine:
+    """One set of patterns, in one precision. Taxon 0 holds the root.
+
+    With `ascertainment`, the likelihood is conditioned on each site being variable (Lewis 2001).
+    """
+
+    def __init__(
+        self, patterns: Patterns, dtype: Precision, threads: int = 1, ascertainment: bool = False
+    ) -> None:
+        self.patterns, self.dtype, self.threads = patterns, dtype, threads
+        self.weights = patterns.weights
+        taxa, count = patterns.codes.shape
+        states = patterns.num_states
+        self._lanes = VECTOR_BYTES // np.dtype(dtype).itemsize
+        self._width = _round_up(patterns.allowed.shape[1], self._lanes)
+        padded = np.pad(patterns.codes, ((0, 0), (0, -count % op.TILE)), constant_values=states)
+        self._codes = np.ascontiguousarray(padded.reshape(taxa, -1, op.TILE).swapaxes(0, 1))
+        self._sweep = make_sweep(states, dtype)
+        self._buffers: dict[object, NDArray[Any]] = {}
+        self._prepared: tuple[Spectrum, tuple[NDArray[Any], ...]] | None = None
+        self._constant = None
+        if ascertainment:
+            codes = np.tile(np.arange(states, dtype=np.uint8), (taxa, 1))
+            self._constant = Engine(Patterns(codes, np.ones(states), patterns.allowed), dtype)
+            self._constant._width = self._width
+
+    def link(self, graph: Ints, sinks: Ints, classes: int, groups: Ints) -> Program:
+        """`sinks` starts with a REFERENCE; `groups` gives the process group of each length."""
+        states = self.patterns.num_states
+        square = classes * states * states
+        sizes = np.zeros(op.OUTER + 1, np.int64)
+        sizes[[op.REFERENCE, op.GAIN, op.STATES, op.OUTER]] = classes, 1, states, square
+        sizes[[op.SLOPES, op.CLASS_SLOPES]] = op.SLOPE_SUMS, op.SLOPE_SUMS + 3 * classes
+        table = classes * states * self._width
+        rows, propagators, slots, entries = link(graph, sinks, sizes, groups, square, table)
+        codes = graph[sinks, op.CODE]
+        sums = int(sizes[codes].sum())
+        site_rows = 2 + sums * bool((codes == op.STATES).any())
+        return Program(rows, propagators, groups, slots, entries, sums, site_rows)
+
+    def run(self, program: Program, lengths: Floats, spectrum: Spectrum) -> Outcome:
+        left, right, base, generators = self._prepare(spectrum)
+        used = program.propagators[:, 0]
+        groups = program.groups[used] if len(left) > 1 else 0
+        decay = np.expm1(spectrum.values[groups] * lengths[used, None, None])
+        matrices = self._buffer("matrices", program.entries + VECTOR_BYTES)
+        fill_propagators(
+            program.propagators,
+            program.groups,
+            decay,
+            left,
+            right,
+            base,
+            self._width,
+            _FLOOR[self.dtype],
+            matrices,
+        )
+        classes = generators.shape[2]
+        logs, sums, sites = self._run_chunks(program, matrices, generators, self.weights)
+        if self._constant is not None:
+            # The correction's gradient is that of the constant patterns, weighted by how many
+            # of each would have been seen.
+            run_constant = self._constant._run_chunks
+            constant = np.exp(run_constant(program, matrices, generators, self._constant.weights)[0])
+            variable = max(1 - constant.sum(), 1e-12)
+            unseen = constant * (self.weights.sum() / variable)
+            sums += run_constant(program, matrices, generators, unseen)[1]
+            logs -= np.log(variable)
+        states = sites[2 + classes :].reshape(-1, self.patterns.num_states, len(logs))
+        total = float((logs * self.weights).sum())
+        return Outcome(total, logs, sums[:classes], sums[classes:], states)
+
+    def _run_chunks(
+        self, program: Program, matrices: NDArray[Any], generators: NDArray[Any], weights: Floats
+    ) -> tuple[Floats, Floats, NDArray[Any]]:
+        # The chunks do not depend on the number of threads, so neither does the rounding.
+        tiles, classes = len(self._codes), generators.shape[2]
+        most = max(min(tiles // 8, _MAX_CHUNKS, max(_MAX_SUMS // program.sums, 2)), 1)
+        chunks = 1 << most.bit_length() - 1
+        bounds = np.arange(chunks + 1) * tiles // chunks * op.TILE
+        padded = np.zeros(tiles * op.TILE, self.dtype)
+        padded[: len(weights)] = weights
+        sums = np.zeros((chunks, program.sums))
+        sites = np.zeros((program.site_rows, len(padded)), self.dtype)
+        workers, states = min(self.threads, chunks), self.patterns.num_states
+
+        def work(worker: int) -> None:
+            shape = (classes, states + 1, self._lanes)
+            slot = classes * (states + 1) * self._lanes
+            slots = self._buffer(worker, program.slots * slot)
+            ones = slots[:slot].reshape(shape)
+            ones[:, :states], ones[:, states] = 1, 0
+            self._sweep(
+                program.rows,
+                classes,
+                matrices,
+                self._width,
+                generators,
+                self._codes,
+                padded,
+                bounds,
+                worker,
+                workers,
+                slots,
+                sums,
+                sites,
+            )
+
+        others = [_pool(self.threads - 1).submit(work, worker) for worker in range(1, workers)]
+        work(0)
+        for other in others:
+            other.result()
+        sites = sites[:, : len(weights)]
+        logs = np.log(sites[0], dtype=float) + np.multiply(sites[1], np.log(2), dtype=float)
+        return logs, sums.sum(0), sites
+
+    def _buffer(self, name: object, size: int) -> NDArray[Any]:
+        if name not in self._buffers or len(self._buffers[name]) < size:
+            self._buffers[name] = aligned_zeros((size + size // 4,), self.dtype)
+        return self._buffers[name]
+
+    def _prepare(self, spectrum: Spectrum) -> tuple[NDArray[Any], ...]:
+        """The factors from which `fill_propagators` makes each kind, and the generators."""
+        if self._prepared is None or self._prepared[0] is not spectrum:
+            process, allowed = spectrum.process, self.patterns.allowed
+            groups, classes, states = spectrum.values.shape
+            base = np.zeros((groups, 4, classes, states, _round_up(self._width, VECTOR_BYTES // 8)))
+            base[:, : op.TABLE, :, :, :states] = np.eye(states)
+            base[:, op.TABLE :, :, :, : allowed.shape[1]] = allowed
+            base[:, op.TABLE + op.TRANSPOSED] *= (process.root * process.weights[:, None])[..., None]
+            left = np.stack([spectrum.vectors, spectrum.inverse.swapaxes(-1, -2)], 1)
+            undo = np.stack([spectrum.inverse, spectrum.vectors.swapaxes(-1, -2)] * 2, 1)
+            scaled = process.generators * process.rates[:, None, None]
+            generators = np.stack([scaled, scaled.swapaxes(-1, -2)], 1)
+            arrays = (left, undo @ base, base, generators.astype(self.dtype))
+            self._prepared = spectrum, tuple(map(np.ascontiguousarray, arrays))
+        return self._prepared[1]

@@ -1,0 +1,98 @@
+"""The log-likelihood of one tree, with its gradient."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from heterotree.data.arrays import Floats, Ints
+from heterotree.data.planted import PlantedTree, Topology
+from heterotree.kernels import opcodes as op
+from heterotree.methods.likelihood.engine import Engine, Outcome
+from heterotree.methods.likelihood.graphs import sink_rows, with_sinks
+from heterotree.models.process import ProcessGradient
+from heterotree.models.propagators import Spectrum
+
+
+def evaluate(
+    engine: Engine, tree: PlantedTree, spectrum: Spectrum, *sinks: Ints, groups: Ints | None = None
+) -> Outcome:
+    """The likelihood alone, or with further sinks on the tree's messages."""
+    graph, rows = with_sinks(tree.topology, tree.topology.graph, *sinks)
+    groups = np.zeros(len(tree.lengths), np.int64) if groups is None else groups
+    program = engine.link(graph, rows, len(spectrum.process.rates), groups)
+    return engine.run(program, tree.lengths, spectrum)
+
+
+@dataclass(frozen=True, eq=False)
+class Gradient:
+    log_likelihood: float
+    lengths: Floats
+    node_sums: Floats  # those of SLOPES, at each row of `TreeGradient.branches`
+    process: ProcessGradient | None
+
+
+class TreeGradient:
+    """Derivatives on one topology: by the lengths, and if asked by the rates and the matrices.
+
+    `groups` gives each branch's group in the process.
+    """
+
+    def __init__(
+        self,
+        engine: Engine,
+        topology: Topology,
+        classes: int,
+        *,
+        rates: bool = False,
+        matrices: bool = False,
+        groups: Ints | None = None,
+    ) -> None:
+        self.engine, self.rates, self.matrices = engine, rates or matrices, matrices
+        nodes, graph = topology.num_nodes, topology.graph
+        self.groups = np.zeros(nodes, np.int64) if groups is None else groups
+        incoming = topology.incoming[::-1]  # from the root down, so that messages die young
+        self.branches = incoming % nodes
+        sinks = sink_rows(op.CLASS_SLOPES if self.rates else op.SLOPES, incoming)
+        if matrices:
+            # A tip's own states are its message across length 0, which is zero.
+            is_tip = graph[:, op.CODE] == op.TIP
+            bare = graph[is_tip]
+            bare[:, op.BRANCH] = 0
+            factors = graph[:, [op.A, op.B]]
+            factors[is_tip, 0], factors[is_tip, 1] = len(graph) + np.arange(len(bare)), 0
+            graph = np.concatenate([graph, bare])
+            self._outer = np.concatenate([[nodes - 1], self.branches[:, 1:].ravel()])
+            inputs = np.column_stack([factors[nodes + self._outer], factors[self._outer]])
+            outers = sink_rows(op.OUTER, inputs)
+            by_node = np.stack([sinks, outers[1::2], outers[2::2]], 1)
+            sinks = np.concatenate([outers[:1], by_node.reshape(-1, op.COLUMNS)])
+        self.program = engine.link(*with_sinks(topology, graph, sinks), classes, self.groups)
+
+    def __call__(self, lengths: Floats, spectrum: Spectrum) -> Gradient:
+        outcome = self.engine.run(self.program, lengths, spectrum)
+        process = spectrum.process
+        _, classes, states = spectrum.values.shape
+        square = classes * states * states * self.matrices
+        by_node = outcome.sums[square:].reshape(len(self.branches), -1)
+        node_sums = np.ascontiguousarray(by_node[:, : op.SLOPE_SUMS])
+        by_length = np.zeros(len(lengths))
+        by_length[self.branches] = node_sums[:, op.SLOPE : op.SLOPE + 3]
+        if not self.rates:
+            return Gradient(outcome.log_likelihood, by_length, node_sums, None)
+
+        end = op.SLOPE_SUMS + 3 * classes
+        by_class = np.zeros((len(lengths), classes))
+        by_class[self.branches] = (
+            by_node[:, op.SLOPE_SUMS : end].reshape(-1, classes, 3).swapaxes(1, 2)
+        )
+        generators = root = None
+        if self.matrices:
+            by_transition = np.concatenate([outcome.sums[:square], by_node[:, end:].ravel()])
+            by_transition = by_transition.reshape(-1, classes, states, states)
+            times, groups = lengths[self._outer], self.groups[self._outer]
+            generators = spectrum.generator_gradient(by_transition, times, groups)
+            at_root = (by_transition[0] * spectrum.transitions(times[:1], groups[:1])[0]).sum(-1)
+            root = (at_root if len(process.root) > 1 else at_root.sum(0)) / process.root
+        by_weight = outcome.class_posteriors / np.maximum(process.weights, 1e-300)
+        by_process = ProcessGradient(generators, root, lengths @ by_class, by_weight)
+        return Gradient(outcome.log_likelihood, by_length, node_sums, by_process)

@@ -1,0 +1,77 @@
+"""Score many local changes to a tree at once, each with its own branches refitted.
+
+A patch is a few nodes that stand in for part of the tree, and see the rest through its
+unchanged messages. One sweep takes a Newton step in every patch.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from heterotree.data.arrays import Floats, Ints
+from heterotree.kernels import opcodes as op
+from heterotree.kernels.newton import apply_blocks, inverse_curvature
+from heterotree.methods.likelihood.engine import Engine
+from heterotree.methods.likelihood.graphs import with_sinks
+from heterotree.methods.likelihood.optimize import MIN_LENGTH, Scored, limit_lengths
+
+_SETTLED = 0.02  # lnL still to be gained
+_DOUBT = 1.5  # how far the promise of a Newton step may fall short
+
+
+@dataclass(frozen=True, eq=False)
+class Patches:
+    graph: Ints  # the tree's own, extended
+    lengths: Floats  # likewise
+    sinks: Ints  # a SLOPES row for each node of each patch
+    owner: Ints  # the patch of each sink, from 0
+
+
+def refine(
+    engine: Engine, current: Scored, patches: Patches, *, sweeps: int, hopeless: float
+) -> tuple[Floats, Floats]:
+    """Each patch's gain in lnL, and the lengths that reach it.
+
+    A patch is left alone once it cannot be expected to gain more than `hopeless`.
+    """
+    graph, reference = with_sinks(current.tree.topology, patches.graph)
+    groups = np.zeros(len(patches.lengths), np.int64)
+    classes = len(current.spectrum.process.rates)
+    sinks, owner = patches.sinks, patches.owner
+    branches = graph[graph[sinks, op.A : op.A + 3], op.BRANCH]
+    shares = np.bincount(branches.ravel())[branches]
+    gains = np.full(owner.max() + 1, -np.inf)
+    best, trial = patches.lengths.copy(), patches.lengths.copy()
+    for _ in range(sweeps):
+        program = engine.link(graph, np.concatenate([reference, sinks]), classes, groups)
+        sums = engine.run(program, trial, current.spectrum).sums.reshape(-1, op.SLOPE_SUMS)
+        found = np.full(len(gains), -np.inf)
+        found[owner] = sums[:, 0]
+        rose = (found > gains)[owner]
+        gains = np.fmax(gains, found)
+        here = trial[branches]
+        best[branches[rose]] = here[rose]
+
+        slope = np.zeros(len(trial))
+        slope[branches] = sums[:, op.SLOPE : op.SLOPE + 3]
+        blocks, closing = inverse_curvature(sums, here, shares, MIN_LENGTH)
+        target = limit_lengths(here, here + apply_blocks(blocks, branches, slope)[branches], closing)
+        promise = promised_gain(sums, here, target) / shares
+        promised = np.bincount(owner, promise.sum(1), len(gains))
+        trial[branches] = np.where(rose[:, None], target, (here + best[branches]) / 2)
+        alive = ((gains + _DOUBT * promised > hopeless) & (promised > _SETTLED))[owner]
+        sinks, owner, branches, shares = sinks[alive], owner[alive], branches[alive], shares[alive]
+        if len(sinks) == 0:
+            break
+    return gains, best
+
+
+def promised_gain(sums: Floats, here: Floats, target: Floats) -> Floats:
+    """What each branch's step should gain: half the slope times the step, more or less."""
+    slope, mass = sums[:, op.SLOPE : op.SLOPE + 3], sums[:, op.ABSOLUTE : op.ABSOLUTE + 3]
+    # On k ln(t + a) - n t the mean slope over a step to the peak depends on this ratio only.
+    excess = np.clip(2 * slope / (mass - slope + 1e-3), -0.98, 1e5)
+    excess = np.where(np.abs(excess) < 1e-3, 1e-3, excess)
+    share = ((1 + excess) * np.log1p(excess) - excess) / excess**2
+    gain: Floats = slope * (target - here) * np.where(target <= MIN_LENGTH, 1.0, share)
+    return gain

@@ -1,0 +1,77 @@
+"""Parsimony as a quick guide: starting trees, and a shortlist of subtree moves."""
+
+import numpy as np
+
+from heterotree.data.arrays import Bools, Floats, Ints
+from heterotree.data.patterns import Patterns
+from heterotree.data.planted import PlantedTree, Topology
+from heterotree.kernels import fitch
+from heterotree.kernels.buffers import aligned_zeros
+
+MAX_RADIUS = 30
+_MAX_SITES = 2**14  # an even sample of this many guides as well as all would
+
+
+class Fitch:
+    """The informative sites of an alignment, one bit each; pattern k counts `counts[k]` times."""
+
+    def __init__(self, patterns: Patterns, counts: Floats) -> None:
+        codes, states = patterns.codes, patterns.num_states
+        repeated = sum(np.count_nonzero(codes == state, 0) > 1 for state in range(states))
+        running = np.cumsum(counts * (np.asarray(repeated) > 1))
+        step = max(running[-1] / _MAX_SITES, 1.0)
+        columns = codes[:, np.searchsorted(running, np.arange(step / 2, running[-1], step))]
+        bits = 64 * fitch.WORDS
+        padding = -columns.shape[1] % bits if columns.size else bits
+        columns = np.pad(columns, ((0, 0), (0, padding)), constant_values=states)
+        self.taxa = len(codes)
+        rows = 4 * self.taxa + MAX_RADIUS
+        self._sets = aligned_zeros((rows, columns.shape[1] // bits, states, fitch.WORDS), np.uint64)
+        for state, allowed in enumerate(patterns.allowed.astype(bool)):
+            packed = np.packbits(allowed[columns], axis=1)
+            words = np.ascontiguousarray(packed).view(np.uint64)
+            self._sets[: self.taxa, :, state] = words.reshape(self.taxa, -1, fitch.WORDS)
+
+    def shortlist(
+        self,
+        topology: Topology,
+        joints: Bools,
+        radius: int,
+        keep: int,
+        rng: np.random.Generator,
+        give_up: float = np.inf,
+    ) -> tuple[Ints, Floats]:
+        """The `keep` best moves of each side that meets one of the nodes `joints`.
+
+        Returns the moves and the steps that each adds, plus a random fraction to break ties.
+        """
+        moved = topology.incoming[joints[topology.num_tips :]][::-1].ravel()
+        branches, steps = fitch.best_regrafts(
+            self._sets,
+            topology.parent,
+            topology.kids,
+            moved,
+            min(radius, MAX_RADIUS),
+            give_up,
+            keep,
+            rng.random(1009),
+        )
+        side, rank = np.nonzero(branches)
+        return np.column_stack([moved[side], branches[side, rank]]), steps[side, rank]
+
+    def build_tree(self, rng: np.random.Generator, radius: int = 10) -> PlantedTree:
+        """Add the taxa in random order, then move subtrees while that shortens the tree."""
+        nodes = 2 * self.taxa - 2
+        order = 1 + rng.permutation(self.taxa - 1)
+        parent = fitch.add_stepwise(self._sets, order, rng.random(nodes))
+        tree = PlantedTree.from_parents(parent, np.zeros(nodes))
+        joints = np.ones(nodes, bool)
+        for _ in range(50):  # moves made together can undo each other, so cycles are possible
+            moves, steps = self.shortlist(tree.topology, joints, radius, 1, rng)
+            better = np.argsort(steps)[: np.count_nonzero(steps < 0)]
+            if len(better) == 0:
+                break
+            before = tree.topology
+            tree, _ = tree.regraft(moves[better], np.zeros((len(better), 3)))
+            joints = tree.topology.near(tree.topology.find_splits_in(before) < 0, 2)
+        return tree

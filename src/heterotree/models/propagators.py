@@ -1,0 +1,44 @@
+"""From a process to transition matrices, and the gradient back again."""
+
+import numpy as np
+
+from heterotree.data.arrays import Floats, Ints
+from heterotree.models.process import Process
+
+
+class Spectrum:
+    """A process in the form P(t) = I + vectors diag(expm1(values t)) inverse.
+
+    Arrays are indexed by (group, class, ...), and `values` includes each class's rate.
+    """
+
+    def __init__(self, process: Process) -> None:
+        self.process = process
+        root = np.sqrt(process.stationary)[..., None]
+        values, basis = np.linalg.eigh(root * process.generators / root.swapaxes(-1, -2))
+        values[..., -1] = 0.0  # the stationary mode, which rounding would let drift
+        self.values = values * process.rates[:, None]
+        shape = (*self.values.shape, values.shape[-1])
+        self.vectors = np.broadcast_to(basis / root, shape)
+        self.inverse = np.broadcast_to((basis * root).swapaxes(-1, -2), shape)
+
+    def transitions(self, lengths: Floats, groups: Ints) -> Floats:
+        """P[branch, class, from, to]."""
+        decay = np.expm1(self.values[groups] * lengths[:, None, None])
+        change: Floats = (self.vectors[groups] * decay[..., None, :]) @ self.inverse[groups]
+        return change + np.eye(change.shape[-1])
+
+    def generator_gradient(self, by_transition: Floats, lengths: Floats, groups: Ints) -> Floats:
+        """Carry d lnL / d P[branch, class] back to the process's generators."""
+        left, right = self.vectors.swapaxes(-1, -2), self.inverse.swapaxes(-1, -2)
+        pick = groups if len(left) > 1 else slice(None)
+        z = self.values[groups] * lengths[:, None, None]
+        # Divided differences of exp, in a form that holds where eigenvalues meet.
+        gap = -np.abs(z[..., :, None] - z[..., None, :]) - 1e-300
+        divided = np.exp(np.maximum(z[..., :, None], z[..., None, :])) * (np.expm1(gap) / gap)
+        times = (lengths[:, None] * self.process.rates)[..., None, None]
+        each = (left[pick] @ by_transition @ right[pick]) * divided * times
+        members = groups == np.arange(len(left))[:, None]
+        gradient: Floats = right @ np.tensordot(members, each, 1) @ left
+        shared = self.process.generators.shape[1] == 1
+        return gradient.sum(1, keepdims=True) if shared else gradient
