@@ -20,6 +20,12 @@ def data_folder():
     return DATA
 
 
+@pytest.fixture(scope="session")
+def examples():
+    """The folder of the bundled example, `simulated.fasta` and its true tree `simulated.nwk`."""
+    return Path(__file__).resolve().parents[1] / "examples"
+
+
 @pytest.fixture
 def command(tmp_path, monkeypatch, capsys):
     """Runs a command line inside `tmp_path`; the outcome has `status`, `out` and `err`."""
