@@ -1,0 +1,82 @@
+"""Fast phylogenetic inference.
+
+Each command is a function here: `heterotree.infer("genes.fa", model="GTR+G4", seed=1).tree`.
+Names are imported on first use, so that the command starts quickly.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from heterotree.errors import InputError
+from heterotree.version import __version__
+
+if TYPE_CHECKING:
+    from heterotree.api import tree
+    from heterotree.api.ancestors import Ancestors
+    from heterotree.api.convert import ConvertResult, convert
+    from heterotree.api.dry_run import DryRun
+    from heterotree.api.fit import FitResult, fit
+    from heterotree.api.infer import InferResult, infer
+    from heterotree.api.result import Result
+    from heterotree.api.simulate import SimulateResult, simulate
+    from heterotree.data.alignment import Alignment
+    from heterotree.data.tree import Tree
+    from heterotree.formats.alignments import (
+        alignment_from_sequences,
+        format_alignment,
+        read_alignment,
+    )
+    from heterotree.formats.newick import format_newick
+    from heterotree.formats.trees import parse_trees, read_trees
+else:
+    _MODULES = {
+        "api.ancestors": ["Ancestors"],
+        "api.convert": ["ConvertResult", "convert"],
+        "api.dry_run": ["DryRun"],
+        "api.fit": ["FitResult", "fit"],
+        "api.infer": ["InferResult", "infer"],
+        "api.result": ["Result"],
+        "api.simulate": ["SimulateResult", "simulate"],
+        "data.alignment": ["Alignment"],
+        "data.tree": ["Tree"],
+        "formats.alignments": ["alignment_from_sequences", "format_alignment", "read_alignment"],
+        "formats.newick": ["format_newick"],
+        "formats.trees": ["parse_trees", "read_trees"],
+    }
+
+    def __getattr__(name):
+        if name == "tree":
+            return import_module("heterotree.api.tree")
+        for module, names in _MODULES.items():
+            if name in names:
+                return getattr(import_module(f"heterotree.{module}"), name)
+        raise AttributeError(f"module 'heterotree' has no attribute '{name}'")
+
+    def __dir__():
+        return __all__
+
+
+__all__ = [
+    "Alignment",
+    "Ancestors",
+    "ConvertResult",
+    "DryRun",
+    "FitResult",
+    "InferResult",
+    "InputError",
+    "Result",
+    "SimulateResult",
+    "Tree",
+    "__version__",
+    "alignment_from_sequences",
+    "convert",
+    "fit",
+    "format_alignment",
+    "format_newick",
+    "infer",
+    "parse_trees",
+    "read_alignment",
+    "read_trees",
+    "simulate",
+    "tree",
+]

@@ -4,8 +4,10 @@ import os
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
+from heterotree.data.taxon_match import find_names
 from heterotree.data.tree import Tree
 from heterotree.errors import InputError
+from heterotree.formats.files import naming, read_text
 from heterotree.formats.newick import format_newick
 from heterotree.formats.trees import parse_trees, read_trees
 from heterotree.runs.identity import Input
@@ -31,10 +33,12 @@ def load_trees(source: TreeSource) -> tuple[list[Tree], Input]:
     return trees, Input.of_text("".join(f"{tree.rooted}{format_newick(tree)}" for tree in trees))
 
 
-def load_names(source: Names, known: Collection[str], option: str) -> list[str]:
-    """Taxon names from a list, from "A,B,C", or from a file with one on each line.
+def load_names(
+    source: Names, known: Collection[str], option: str, where: str = "the input"
+) -> list[str]:
+    """The taxa among `known` named by a list, by "A,B,C", or by a file with one on each line.
 
-    Every name must be among `known`. A taxon's name wins over a file of the same name.
+    A taxon's name wins over a file of the same name.
     """
     known = set(known)
     if isinstance(source, str) and (set(_split(source, known)) <= known or not _is_file(source)):
@@ -45,9 +49,7 @@ def load_names(source: Names, known: Collection[str], option: str) -> list[str]:
         names = list(source)
     if not names:
         raise InputError(f"{option} names no taxon. Give names as A,B,C or in a file.")
-    if unknown := [name for name in names if name not in known]:
-        raise InputError(_unknown_message(unknown, known, option))
-    return list(dict.fromkeys(names))
+    return find_names(names, list(known), option, where)
 
 
 def _is_file(text: str) -> bool:
@@ -60,18 +62,5 @@ def _split(text: str, known: Collection[str]) -> list[str]:
 
 
 def _read_lines(path: Path) -> list[str]:
-    try:
-        return path.read_text(encoding="utf-8-sig").splitlines()
-    except (OSError, UnicodeError) as error:
-        raise InputError(f"Cannot read the names in {path}: {error}.") from error
-
-
-def _unknown_message(unknown: list[str], known: Collection[str], option: str) -> str:
-    from difflib import get_close_matches
-
-    listed = ", ".join(f"'{name}'" for name in unknown[:10])
-    if len(unknown) > 10:
-        listed += f" and {len(unknown) - 10} more"
-    close = get_close_matches(unknown[0], sorted(known), n=1)
-    remedy = f"Did you mean '{close[0]}'?" if close else "Give names as A,B,C or in a file."
-    return f"{option}: there is no taxon named {listed}. {remedy}"
+    with naming(path):
+        return read_text(path).splitlines()

@@ -52,13 +52,18 @@ class Source:
         # A pipe cannot be read a second time.
         is_file = isinstance(source, str | os.PathLike) and os.path.isfile(source)
         self.input = Input.of_file(Path(self.name)) if is_file else _identify(self.whole)
-        names = self.whole.names
         self.options: Record = {
             "alphabet": alphabet,
-            "keep_taxa": None if keep_taxa is None else load_names(keep_taxa, names, "--keep-taxa"),
-            "drop_taxa": None if drop_taxa is None else load_names(drop_taxa, names, "--drop-taxa"),
+            "keep_taxa": self.taxa(keep_taxa, "--keep-taxa"),
+            "drop_taxa": self.taxa(drop_taxa, "--drop-taxa"),
             "keep_sites": keep_sites,
         }
+
+    def taxa(self, names: Names | None, option: str) -> list[str] | None:
+        """The taxa that the value of `option` names, if it has one."""
+        if names is None:
+            return None
+        return sorted(load_names(names, self.whole.names, option, self.name))
 
     def filtered(self, seed: int) -> Alignment:
         return filter_alignment(

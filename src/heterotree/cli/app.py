@@ -5,7 +5,10 @@ from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
+from heterotree.cli import tree
 from heterotree.cli.convert import convert
+from heterotree.cli.likelihood import fit, infer
+from heterotree.cli.simulate import simulate
 from heterotree.errors import InputError
 from heterotree.version import __version__
 
@@ -30,7 +33,11 @@ app = App(
     help_format="plaintext",
     default_parameter=Parameter(negative=()),
 )
-app.command(convert)
+app.command(infer, sort_key=0)
+app.command(fit, sort_key=1)
+app.command(simulate, sort_key=2)
+app.command(convert, sort_key=3)
+app.command(tree.app)
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -91,4 +98,6 @@ def _usage_message(error: CycloptsError, arguments: list[str]) -> str:
 
 
 def _takes(command: App, option: str) -> bool:
-    return bool(command.default_command) and option in command.assemble_argument_collection()
+    if command.default_command is None:
+        return False
+    return any(option in argument.names for argument in command.assemble_argument_collection())

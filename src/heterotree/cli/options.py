@@ -14,9 +14,13 @@ from cyclopts import Group, Parameter
 if TYPE_CHECKING:
     from heterotree.api.result import Result
 
-_COMPRESSED = {".gz", ".bz2", ".xz", ".zip", ".zst"}
+_COMPRESSED = {".gz", ".bz2", ".xz"}
 _DATA = Group("Data", sort_key=1)
 _OUTPUT = Group("Output", sort_key=2)
+_SITES_HELP = (
+    "Use only these sites. Join any of these with commas: 1-300, 3-900/3, codon12, variable, "
+    "informative, max-gaps:50%, least-gappy:1000, random:10%."
+)
 
 Seed = Annotated[
     int | None, Parameter(help="Seed of the random numbers. By default one is chosen and recorded.")
@@ -39,7 +43,7 @@ class Data:
         str | None, Parameter(help="Use only these: A,B,C or a file with one name on each line.")
     ] = None
     drop_taxa: Annotated[str | None, Parameter(help="Leave these out, given likewise.")] = None
-    keep_sites: Annotated[str | None, Parameter(help="Use only these sites, such as 1-300.")] = None
+    keep_sites: Annotated[str | None, Parameter(help=_SITES_HELP)] = None
 
     def arguments(self) -> dict[str, Any]:
         return dict(vars(self))

@@ -1,0 +1,222 @@
+"""Parameters and branch lengths on given trees."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+from typing import Literal, Unpack, overload
+
+import numpy as np
+
+from heterotree.api import ancestors, likelihood
+from heterotree.api.ancestors import Ancestors
+from heterotree.api.dry_run import DryRun, describe_plan
+from heterotree.api.inputs import FilePath, Names, TreeSource, load_trees
+from heterotree.api.likelihood import TREE_FILE, LikelihoodResult
+from heterotree.api.source import AlignmentSource, Source
+from heterotree.data.alignment import Alignment
+from heterotree.data.alphabet import Kind
+from heterotree.data.arrays import Floats
+from heterotree.data.tree import Tree
+from heterotree.errors import InputError
+from heterotree.formats.newick import format_newick
+from heterotree.methods.likelihood.analysis import fit_tree, plan
+from heterotree.models.model import Model, make_model
+from heterotree.runs.folder import Record
+from heterotree.runs.monitor import Monitor
+from heterotree.runs.run import Run
+
+_SITES_FILE = "site_likelihoods.tsv"
+_TREES_FILE = "trees.nwk"
+_TREES_SHOWN = 20
+
+
+@dataclass(frozen=True, eq=False)
+class FitResult(LikelihoodResult):
+    """The best of the given trees, with all of them under `trees`.
+
+    `site_log_likelihoods` is indexed by tree, in the order given, and then by site.
+    `ancestors` is None unless `ancestral=True` was passed.
+    """
+
+    site_log_likelihoods: Floats = field(repr=False)
+    ancestors: Ancestors | None = field(repr=False)
+
+    @property
+    def trees(self) -> tuple[LikelihoodResult, ...]:
+        """The fit of each tree, in the order given."""
+        entries = self.record["trees"]
+        return tuple(LikelihoodResult(self.record | entry, self.folder) for entry in entries)
+
+    def findings(self) -> list[str]:
+        ranked = sorted(self.record["trees"], key=lambda entry: -entry["log_likelihood"])
+        if len(ranked) == 1:
+            return super().findings()
+        lines = [f"{'Tree':>6}  {'Log-likelihood':>16}  {'Below best':>12}"]
+        for entry in ranked[:_TREES_SHOWN]:
+            value = entry["log_likelihood"]
+            lines.append(f"{entry['number']:6}  {value:16.4f}  {self.log_likelihood - value:12.4f}")
+        if len(ranked) > _TREES_SHOWN:
+            lines.append(f"and {len(ranked) - _TREES_SHOWN} more in result.json")
+        return [*lines, "", f"Best is tree {self.record['best']}:", *super().findings()]
+
+
+class _Options(likelihood.SharedOptions, total=False):
+    keep_lengths: bool
+    ancestral: bool
+
+
+@overload
+def fit(
+    alignment: AlignmentSource,
+    tree: TreeSource,
+    *,
+    dry_run: Literal[True],
+    **options: Unpack[_Options],
+) -> DryRun: ...
+@overload
+def fit(
+    alignment: AlignmentSource,
+    tree: TreeSource,
+    *,
+    dry_run: Literal[False] = False,
+    **options: Unpack[_Options],
+) -> FitResult: ...
+def fit(
+    alignment: AlignmentSource,
+    tree: TreeSource,
+    *,
+    model: str = "auto",
+    keep_lengths: bool = False,
+    ancestral: bool = False,
+    outgroup: Names | None = None,
+    alphabet: Kind | None = None,
+    keep_taxa: Names | None = None,
+    drop_taxa: Names | None = None,
+    keep_sites: str | None = None,
+    seed: int | None = None,
+    threads: int | None = None,
+    out: FilePath | None = None,
+    force: bool = False,
+    quiet: bool = True,
+    dry_run: bool = False,
+) -> FitResult | DryRun:
+    """Fit the model's parameters, and unless `keep_lengths` the branch lengths, on given trees.
+
+    `alignment` is a path, an `Alignment`, or a mapping from names to sequences. `tree` is a
+    path, Newick text, a `Tree` or several; each tree gets parameters of its own. The models are
+    reversible, so a tree's root is dropped unless an `outgroup` is given. `ancestral` names the
+    best tree's inner nodes and reconstructs their states, each node on its own (marginally).
+
+    Files are written only if `out` names a folder, and the same call then resumes an
+    interrupted run or returns a finished one.
+    """
+    likelihood.check_count(threads, "--threads")
+    source = Source(alignment, alphabet, keep_taxa, drop_taxa, keep_sites)
+    given, tree_input = load_trees(tree)
+    group = source.taxa(outgroup, "--outgroup")
+    inputs = {"alignment": source.input, "tree": tree_input, **likelihood.matrix_input(model)}
+    options = {
+        "model": model,
+        "keep_lengths": keep_lengths,
+        "ancestral": ancestral,
+        "outgroup": group,
+        **source.options,
+    }
+    run = Run("fit", inputs, options, out=out, seed=seed, force=force, quiet=quiet)
+    monitor = run.monitor
+
+    kept = source.filtered(run.seed)
+    data = source.report(kept, monitor)
+    if run.finished and run.path and not dry_run:
+        sites = np.loadtxt(run.path / _SITES_FILE, skiprows=1, ndmin=2)[:, 1:].T
+        found = _ancestors(run.finished, kept, threads) if ancestral else None
+        return FitResult(run.finished, run.path, sites, found)
+    likelihood.check_outgroup(group, kept)
+    trees = likelihood.match_trees(given, tree_input.path, source, kept, monitor)
+    if keep_lengths:
+        _check_lengths(trees, tree_input.path)
+    fitted = likelihood.prepare_model(model, kept, source)
+    monitor.note(f"Model {fitted.name}.")
+    files = [TREE_FILE, _SITES_FILE]
+    files += [_TREES_FILE] if len(trees) > 1 else []
+    files += [ancestors.SEQUENCES_FILE, ancestors.TABLE_FILE] if ancestral else []
+    if dry_run:
+        cost = asdict(plan(kept, fitted, search=False, fast=False, threads=threads))
+        cost["seconds"] *= len(trees)
+        cost["steps"] += ["Reconstruct the ancestral states"] if ancestral else []
+        return describe_plan(run, files, {"model": fitted.name, **cost, "data": data})
+
+    with run.working(files):
+        entries, sites = _fit_all(kept, fitted, trees, group, keep_lengths, threads, monitor)
+        best = max(entries, key=lambda entry: entry["log_likelihood"])
+        if ancestral:
+            named = ancestors.name_ancestors(likelihood.recorded_tree(best))
+            best["tree"] = format_newick(named).strip()
+        found = _ancestors(best, kept, threads) if ancestral else None
+        if found and run.path:
+            found.write(run)
+        monitor.log(f"Log-likelihood {best['log_likelihood']:.4f} under {best['fixed_model']}")
+        run.write(TREE_FILE, best["tree"] + "\n")
+        run.write(_SITES_FILE, _format_sites(sites))
+        if len(trees) > 1:
+            run.write(_TREES_FILE, (entry["tree"] + "\n" for entry in entries))
+        record = {key: value for key, value in best.items() if key != "number"}
+        record |= {"best": best["number"], "trees": entries, "data": data}
+        return FitResult(run.finish(record), run.path, sites, found)
+
+
+def _check_lengths(trees: list[Tree], path: object) -> None:
+    for index, tree in enumerate(trees):
+        if missing := int(np.isnan(tree.lengths[:-1]).sum()):
+            raise InputError(
+                "--keep-lengths needs a length on every branch, but "
+                f"{likelihood.tree_title(path, index, len(trees))} lacks {missing}. "
+                "Add them, or leave out --keep-lengths."
+            )
+
+
+def _fit_all(
+    alignment: Alignment,
+    model: Model,
+    trees: list[Tree],
+    outgroup: list[str] | None,
+    keep_lengths: bool,
+    threads: int | None,
+    monitor: Monitor,
+) -> tuple[list[Record], Floats]:
+    """Each tree's entry in result.json, and the log-likelihoods by tree and site."""
+    entries, sites = [], []
+    for index, tree in enumerate(trees):
+        key = f"tree{index + 1}"
+        state = monitor.restore(f"{key}.done")
+        if state is None:
+            if len(trees) > 1:
+                monitor.note(f"Fitting tree {index + 1} of {len(trees)}.")
+            done = fit_tree(
+                alignment,
+                model,
+                tree,
+                keep_lengths=keep_lengths,
+                threads=threads,
+                monitor=monitor,
+                key=key,
+            )
+            title = likelihood.tree_title(None, index, len(trees))
+            shown = likelihood.place_root(done.tree, outgroup, title, monitor)
+            entry = likelihood.fit_record(done, shown, model, alignment.num_sites)
+            state = {"entry": entry, "sites": done.site_log_likelihoods}
+            monitor.save(f"{key}.done", state)
+        entries.append({"number": index + 1, **state["entry"]})
+        sites.append(state["sites"])
+    return entries, np.stack(sites)
+
+
+def _ancestors(entry: Record, alignment: Alignment, threads: int | None) -> Ancestors:
+    # Built from the record alone, so that a run that finished earlier gives the same states.
+    model = make_model(entry["fixed_model"], alignment.alphabet, None)
+    return Ancestors(alignment, model, likelihood.recorded_tree(entry), threads)
+
+
+def _format_sites(sites: Floats) -> Iterator[str]:
+    yield "\t".join(["site", *(f"tree{index + 1}" for index in range(len(sites)))]) + "\n"
+    for site, values in enumerate(sites.T, 1):
+        yield "\t".join(map(str, [site, *values.tolist()])) + "\n"

@@ -1,0 +1,113 @@
+"""The maximum-likelihood tree of an alignment."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, Literal, Unpack, overload
+
+from heterotree.api import likelihood
+from heterotree.api.dry_run import DryRun, describe_plan
+from heterotree.api.inputs import FilePath, Names, TreeSource, load_trees
+from heterotree.api.likelihood import TREE_FILE, LikelihoodResult
+from heterotree.api.source import AlignmentSource, Source
+from heterotree.data.alphabet import Kind
+from heterotree.data.tree import Tree
+from heterotree.methods.likelihood.analysis import plan, search_tree
+from heterotree.runs.run import Run
+
+
+@dataclass(frozen=True, eq=False)
+class InferResult(LikelihoodResult):
+    """The best tree found."""
+
+    @property
+    def search(self) -> dict[str, Any]:
+        """Statistics of the search."""
+        return dict(self.record["search"])
+
+
+class _Options(likelihood.SharedOptions, total=False):
+    tree: TreeSource | None
+    fast: bool
+    runs: int
+
+
+@overload
+def infer(
+    alignment: AlignmentSource, *, dry_run: Literal[True], **options: Unpack[_Options]
+) -> DryRun: ...
+@overload
+def infer(
+    alignment: AlignmentSource, *, dry_run: Literal[False] = False, **options: Unpack[_Options]
+) -> InferResult: ...
+def infer(
+    alignment: AlignmentSource,
+    *,
+    model: str = "auto",
+    tree: TreeSource | None = None,
+    fast: bool = False,
+    runs: int = 1,
+    outgroup: Names | None = None,
+    alphabet: Kind | None = None,
+    keep_taxa: Names | None = None,
+    drop_taxa: Names | None = None,
+    keep_sites: str | None = None,
+    seed: int | None = None,
+    threads: int | None = None,
+    out: FilePath | None = None,
+    force: bool = False,
+    quiet: bool = True,
+    dry_run: bool = False,
+) -> InferResult | DryRun:
+    """Search for the tree, branch lengths and model parameters of highest likelihood.
+
+    `alignment` is a path, an `Alignment`, or a mapping from names to sequences. `tree` gives
+    trees to start from. `fast` stops at the first local optimum, and `runs` keeps the best of
+    that many independent searches. The search is a heuristic: on data with little signal,
+    seeds may disagree. The tree is unrooted unless an `outgroup` is given.
+
+    Files are written only if `out` names a folder, and the same call then resumes an
+    interrupted run or returns a finished one.
+
+    >>> infer("genes.fa", model="GTR+G4", seed=1).newick  # doctest: +SKIP
+    """
+    likelihood.check_count(runs, "--runs")
+    likelihood.check_count(threads, "--threads")
+    source = Source(alignment, alphabet, keep_taxa, drop_taxa, keep_sites)
+    inputs = {"alignment": source.input, **likelihood.matrix_input(model)}
+    starts: list[Tree] = []
+    if tree is not None:
+        starts, inputs["tree"] = load_trees(tree)
+    group = source.taxa(outgroup, "--outgroup")
+    options = {"model": model, "fast": fast, "runs": runs, "outgroup": group, **source.options}
+    run = Run("infer", inputs, options, out=out, seed=seed, force=force, quiet=quiet)
+    monitor = run.monitor
+
+    kept = source.filtered(run.seed)
+    data = source.report(kept, monitor)
+    if run.finished and not dry_run:
+        return InferResult(run.finished, run.path)
+    likelihood.check_outgroup(group, kept)
+    if starts:
+        starts = likelihood.match_trees(starts, inputs["tree"].path, source, kept, monitor)
+    fitted = likelihood.prepare_model(model, kept, source)
+    monitor.note(f"Model {fitted.name}, seed {run.seed}.")
+    if dry_run:
+        cost = asdict(plan(kept, fitted, search=True, fast=fast, threads=threads))
+        cost["seconds"] *= runs
+        return describe_plan(run, [TREE_FILE], {"model": fitted.name, **cost, "data": data})
+
+    with run.working([TREE_FILE]):
+        best = search_tree(
+            kept,
+            fitted,
+            start=starts,
+            fast=fast,
+            runs=runs,
+            seed=run.seed,
+            threads=threads,
+            monitor=monitor,
+        )
+        shown = likelihood.place_root(best.tree, group, "the best tree", monitor)
+        record = likelihood.fit_record(best, shown, fitted, kept.num_sites)
+        monitor.log(f"Log-likelihood {best.log_likelihood:.4f} under {record['fixed_model']}")
+        run.write(TREE_FILE, record["tree"] + "\n")
+        return InferResult(run.finish({**record, "search": best.search, "data": data}), run.path)
