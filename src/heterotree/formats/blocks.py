@@ -27,8 +27,13 @@ def parse_clustal(text: str) -> Rows:
     _, kind, states = read_alphabet_tag(header)
     if header in lines:
         raise InputError("it holds several alignments. Put each in a file of its own.")
-    rows = (line for line in lines if line.strip(" \t\xa0*:."))  # not the conservation lines
-    return Rows(*gather(_pieces(rows)), kind, states)
+    rows = (line.split() for line in lines if line.strip(" \t\xa0*:."))  # no conservation lines
+    return Rows(*gather(_pieces(map(_without_count, rows))), kind, states)
+
+
+def _without_count(words: list[str]) -> list[str]:
+    """A Clustal line may end in a running count of residues."""
+    return words[:-1] if len(words) > 2 and words[-1].isdigit() else words
 
 
 def parse_stockholm(text: str) -> Rows:
@@ -38,16 +43,12 @@ def parse_stockholm(text: str) -> Rows:
     if lines.index("//") < len(lines) - 1:
         raise InputError("it holds several alignments. Put each in a file of its own.")
     _, kind, states = read_alphabet_tag(" ".join(x for x in lines if x.startswith("#=GF")))
-    rows = (line for line in lines[:-1] if not line.startswith("#"))
+    rows = (line.split() for line in lines[:-1] if not line.startswith("#"))
     return Rows(*gather(_pieces(rows)), kind, states, dots="gap")
 
 
-def _pieces(lines: Iterable[str]) -> Iterator[tuple[str, str]]:
-    for line in lines:
-        name, *words = line.split() or [""]
-        if len(words) > 1 and words[-1].isdigit() and (len(words) == 2 or not words[-2].isdigit()):
-            words.pop()  # a running count of residues
-        yield name, "".join(words)
+def _pieces(lines: Iterable[list[str]]) -> Iterator[tuple[str, str]]:
+    return ((words[0], "".join(words[1:])) for words in lines if words)
 
 
 def write_clustal(sequences: Mapping[str, str], tag: str) -> str:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 
 from heterotree.data.alphabet import Alphabet, Kind
+from heterotree.data.names import check_names
 from heterotree.errors import InputError
 from heterotree.formats.rows import Rows, check_size, count_sites, gather, squeeze
 from heterotree.formats.statements import QUOTED, nexus_commands, quote, unquote
@@ -118,6 +119,8 @@ def _read_matrix(matrix: str, settings: Mapping[str, str]) -> tuple[list[str], l
         names, sequences = _read_by_count(matrix, sites)
     if not names:
         raise InputError("the MATRIX is empty. Add the sequences.")
+    if by_line:
+        check_names(names)
     check_size(names, sequences, (taxa or len(names), "ntax"), (sites, "nchar"))
     return names, sequences
 

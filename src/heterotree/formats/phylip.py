@@ -3,11 +3,13 @@
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from heterotree.errors import InputError
 from heterotree.formats.rows import Rows, check_size, commonest, count_sites, refuse_names, squeeze
 from heterotree.formats.symbols import encode
+
+MAX_NAME = 1000
 
 # PhyloBayes marks recoded data with #SPECIALALPHABET, and lists the states after the counts.
 _HEADER = re.compile(
@@ -17,9 +19,9 @@ _PAML_NAME_END = re.compile(r"\s\s|\t")
 
 _Namer = Callable[[str], str]
 _NAMERS: tuple[_Namer, ...] = (
-    lambda line: line[:1000].split(maxsplit=1)[0] if line[:1000].strip() else "",  # relaxed
+    lambda line: line[:MAX_NAME].split(maxsplit=1)[0] if line[:MAX_NAME].strip() else "",  # relaxed
     lambda line: line[:10].strip(),  # strict
-    lambda line: _PAML_NAME_END.split(line[:1000].strip(), maxsplit=1)[0],  # PAML
+    lambda line: _PAML_NAME_END.split(line[:MAX_NAME].strip(), maxsplit=1)[0],  # PAML
 )
 
 
@@ -31,6 +33,24 @@ class _Line:
     def split(self, namer: _Namer) -> tuple[str, str]:
         name = namer(self.text)
         return name, self.squeezed[len(squeeze(name)) :]
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """The file as one dialect sees it: each taxon's name, and its piece of each of its lines."""
+
+    names: list[str]
+    pieces: list[list[str]]
+
+    def lengths(self) -> list[int]:
+        return [sum(map(count_sites, parts)) for parts in self.pieces]
+
+    def sequences(self) -> list[str]:
+        return ["".join(parts) for parts in self.pieces]
+
+    def is_regular(self) -> bool:
+        """Whether every sequence is wrapped at the same sites, as programs wrap them."""
+        return len({tuple(map(count_sites, parts)) for parts in self.pieces}) == 1
 
 
 def recognizes(text: str) -> bool:
@@ -54,15 +74,18 @@ def parse(text: str) -> Rows:
     if "G" in flags:
         lines = _without_gene_lines(lines, sites)
 
-    fits: list[Rows] = []
-    for rows in _readings(lines, taxa, sites, flags):
-        right_size = len(rows.names) == taxa and set(map(count_sites, rows.sequences)) == {sites}
-        if right_size and rows not in fits:
-            fits.append(rows)
+    fits: list[_Reading] = []
+    for reading in _readings(lines, taxa, sites, flags):
+        if len(reading.names) == taxa and set(reading.lengths()) == {sites} and reading not in fits:
+            fits.append(reading)
     if not fits:
         _explain(body, lines, taxa, sites, flags)
-    fits = [replace(r, kind="states" if states else None, states=states) for r in fits]
-    return fits[0] if len(fits) == 1 else _only_valid(fits)
+    candidates: list[Rows] = []
+    for fit in [fit for fit in fits if fit.is_regular()] or fits:
+        rows = Rows(fit.names, fit.sequences(), "states" if states else None, states, "match")
+        if rows not in candidates:
+            candidates.append(rows)
+    return candidates[0] if len(candidates) == 1 else _only_valid(candidates)
 
 
 def _without_gene_lines(lines: list[_Line], sites: int) -> list[_Line]:
@@ -77,7 +100,7 @@ def _without_gene_lines(lines: list[_Line], sites: int) -> list[_Line]:
     return lines[skip:]
 
 
-def _readings(lines: list[_Line], taxa: int, sites: int, flags: str) -> Iterator[Rows]:
+def _readings(lines: list[_Line], taxa: int, sites: int, flags: str) -> Iterator[_Reading]:
     for namer in _NAMERS:
         if "I" not in flags or len(lines) == taxa:
             yield _sequential(lines, sites, namer)
@@ -89,7 +112,7 @@ def _readings(lines: list[_Line], taxa: int, sites: int, flags: str) -> Iterator
                 yield _interleaved(lines[:taxa] + unnumbered, taxa, namer)
 
 
-def _sequential(lines: Sequence[_Line], sites: int, namer: _Namer) -> Rows:
+def _sequential(lines: Sequence[_Line], sites: int, namer: _Namer) -> _Reading:
     """Each taxon takes lines for as long as they fit within `sites`."""
     names: list[str] = []
     pieces: list[list[str]] = []
@@ -103,10 +126,10 @@ def _sequential(lines: Sequence[_Line], sites: int, namer: _Namer) -> Rows:
             room = sites
         pieces[-1].append(piece)
         room -= count_sites(piece)
-    return Rows(names, ["".join(parts) for parts in pieces], dots="match")
+    return _Reading(names, pieces)
 
 
-def _interleaved(lines: Sequence[_Line], taxa: int, namer: _Namer) -> Rows:
+def _interleaved(lines: Sequence[_Line], taxa: int, namer: _Namer) -> _Reading:
     """Lines go to the taxa in turn. Later blocks may repeat the names."""
     names = [namer(line.text) for line in lines[:taxa]]
     repeated = all(namer(line.text) == names[row % taxa] for row, line in enumerate(lines))
@@ -114,7 +137,7 @@ def _interleaved(lines: Sequence[_Line], taxa: int, namer: _Namer) -> Rows:
         line.split(namer)[1] if repeated or row < taxa else line.squeezed
         for row, line in enumerate(lines)
     ]
-    return Rows(names, ["".join(pieces[row::taxa]) for row in range(taxa)], dots="match")
+    return _Reading(names, [pieces[row::taxa] for row in range(taxa)])
 
 
 def _only_valid(fits: Sequence[Rows]) -> Rows:
@@ -145,19 +168,20 @@ def _explain(body: Sequence[str], lines: list[_Line], taxa: int, sites: int, fla
     if first_block < len(lines):
         readings += [_interleaved(lines, first_block, namer) for namer in _NAMERS]
 
-    def closeness(rows: Rows) -> tuple[int, bool, float]:
-        lengths = [count_sites(sequence) for sequence in rows.sequences]
+    def closeness(reading: _Reading) -> tuple[int, bool, float]:
+        lengths = reading.lengths()
         alike = lengths.count(commonest(lengths)) / len(lengths) if len(lengths) > 1 else 0
         return lengths.count(sites), len(lengths) == taxa, alike
 
     best = max(readings, key=closeness)
-    check_size(best.names, best.sequences, (taxa, "the header"), (sites, "the header"))
+    check_size(best.names, best.sequences(), (taxa, "the header"), (sites, "the header"))
     raise InputError(f"the layout contradicts the option {flags} in the header. Remove the option.")
 
 
 def write(sequences: Mapping[str, str], tag: str) -> str:
     """Relaxed PHYLIP, which is also strict when no name is longer than eight characters."""
-    refuse_names(sequences, r"\s|^//|.{1000}", "PHYLIP", "with blanks or that start with //")
+    refuse_names(sequences, r"\s|^//", "PHYLIP", "with blanks or that start with //")
+    refuse_names(sequences, f"^.{{{MAX_NAME + 1}}}", "PHYLIP", f"of over {MAX_NAME:,} characters")
     if tag:
         raise InputError(
             "PHYLIP cannot record the alphabet, and these data would be read back with another. "

@@ -66,8 +66,10 @@ def gather(pieces: Iterable[tuple[str, str]]) -> tuple[list[str], list[str]]:
     rows: dict[str, list[str]] = {}
     for name, piece in pieces:
         rows.setdefault(name, []).append(piece)
-    usual = commonest([len(parts) for parts in rows.values()])
+    usual = commonest(sorted(len(parts) for parts in rows.values()))
     twice = [name for name, parts in rows.items() if len(parts) in (2 * usual, 3 * usual)]
+    if usual == 1 and len(twice) > 1 and twice == list(rows)[: len(twice)]:
+        twice = []  # a file cut off in its second block
     names = [*rows, *twice]
     return names, ["".join(rows[name]) for name in names]
 

@@ -147,7 +147,7 @@ def _expand_dots(cells: Codes, certain: bool) -> str:
         vague[list(b".-~?NX")] = True
         spelt = sum(np.count_nonzero(~vague[row]) for row in dotted)
         repeated = sum(np.count_nonzero(~vague[row] & (row == first)) for row in dotted)
-        matches = 20 * repeated <= spelt
+        matches = bool(20 * repeated <= spelt)
     if not matches:
         return "Dots were read as gaps."
     for row in dotted:
