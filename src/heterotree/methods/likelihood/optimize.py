@@ -13,9 +13,11 @@ from heterotree.methods.likelihood.engine import Engine
 from heterotree.methods.likelihood.gradient import TreeGradient
 from heterotree.models.model import Model
 from heterotree.models.propagators import Spectrum
+from heterotree.runs.monitor import Monitor, State
 
 MIN_LENGTH, MAX_LENGTH = 1e-8, 10.0
 _MEMORY = 30
+_NOBODY = Monitor()
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +28,22 @@ class Scored:
     values: Floats
     spectrum: Spectrum
     log_likelihood: float
+
+    def with_tree(self, tree: PlantedTree) -> "Scored":
+        """Another tree under the same model values, not yet scored."""
+        return Scored(tree, self.values, self.spectrum, -np.inf)
+
+    def to_state(self) -> State:
+        return {**self.tree.to_state(), "values": self.values, "lnL": self.log_likelihood}
+
+    @classmethod
+    def from_state(cls, state: State, model: Model) -> "Scored":
+        spectrum = Spectrum(model.process(state["values"]))
+        return cls(PlantedTree.from_state(state), state["values"], spectrum, state["lnL"])
+
+    @classmethod
+    def unscored(cls, tree: PlantedTree, model: Model, values: Floats) -> "Scored":
+        return cls(tree, values, Spectrum(model.process(values)), -np.inf)
 
 
 def limit_lengths(old: Floats, new: Floats, closing: Bools) -> Floats:
@@ -42,11 +60,13 @@ def optimize(
     free: Bools | None = None,
     tolerance: float,
     steps: int = 2000,
-    report: Callable[[int, float], None] | None = None,
+    monitor: Monitor = _NOBODY,
+    key: str = "",
 ) -> Scored:
     """Maximise over the `free` branches (default all) and, if given, the `model`'s parameters.
 
     Stops when the next step promises less than `tolerance`. Never returns worse than the start.
+    Each step is offered to `monitor` as a checkpoint under `key`.
     """
     tree, nodes = start.tree, len(start.tree.lengths)
     if model is not None and len(model.start) == 0:
@@ -76,12 +96,13 @@ def optimize(
     if model is not None:
         z = np.concatenate([z, start.values])
         inverse_model = 1 / (model.curvature * engine.weights.sum())
+    state = monitor.restore(key) or {"z": z, "history": [], "calm": 0, "step": 0}
+    z, calm = state["z"], state["calm"]
+    history: deque[tuple[Floats, Floats]] = deque(state["history"], maxlen=_MEMORY)
     best, slope, node_sums = score(z)
-    history: deque[tuple[Floats, Floats]] = deque(maxlen=_MEMORY)
-    calm = 0
-    for step in range(steps):
-        if report is not None:
-            report(step, best.log_likelihood)
+    for step in range(state["step"], steps):
+        monitor.save(key, {"z": z, "history": list(history), "calm": calm, "step": step})
+        monitor.progress("Fitting", step, None, f"lnL {best.log_likelihood:.2f}")
         blocks, closing = inverse_curvature(node_sums, z[branches], shares, MIN_LENGTH)
         bound = np.zeros(len(z), bool)
         bound[branches] = closing
@@ -129,6 +150,7 @@ def optimize(
             if not history:
                 break
             history.clear()
+    monitor.save(key, {"z": z, "history": [], "calm": 0, "step": steps})
     return best
 
 

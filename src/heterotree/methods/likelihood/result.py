@@ -1,0 +1,19 @@
+"""What a likelihood analysis returns."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from heterotree.data.arrays import Floats
+from heterotree.data.tree import Tree
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """An unrooted, canonical tree with the model's coordinates, scored in float64."""
+
+    tree: Tree
+    log_likelihood: float
+    values: Floats
+    free_parameters: int
+    site_log_likelihoods: Floats
+    search: dict[str, Any] = field(default_factory=dict)
