@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -104,8 +105,9 @@ class LikelihoodResult(Result):
     def findings(self) -> list[str]:
         aicc = "undefined" if self.aicc is None else f"{self.aicc:.2f}"
         shape = "rooted" if self.rooted else "unrooted"
-        # A general protein matrix has 189 rates, which would fill the screen.
-        fixed = self.fixed_model if len(self.fixed_model) < 400 else "see result.json"
+        fixed = re.sub(r"\d+\.\d{5,}", lambda number: f"{float(number[0]):.4g}", self.fixed_model)
+        if len(fixed) > 400:  # A general protein matrix has 189 rates.
+            fixed = "see result.json"
         return [
             f"Model            {self.model}",
             f"Fitted values    {fixed}",

@@ -44,6 +44,7 @@ def run(arguments: Sequence[str]) -> int:
     """Run one command line and return its exit status."""
     try:
         _dispatch(list(arguments))
+        sys.stdout.flush()
     except InputError as error:
         print(f"Error: {error}", file=sys.stderr)
         return 2
@@ -59,6 +60,9 @@ def run(arguments: Sequence[str]) -> int:
         return 2
     except BrokenPipeError:
         return 0  # The reader, such as head, has seen enough.
+    except OSError as error:
+        print(f"Error: {error}. Put that right and run the same command again.", file=sys.stderr)
+        return 2
     except Exception:
         import traceback
 

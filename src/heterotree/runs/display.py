@@ -2,6 +2,7 @@
 
 import sys
 import time
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -22,7 +23,8 @@ class Display:
 
     def line(self, text: str) -> None:
         if self._bar is None:
-            print(text, file=sys.stderr, flush=True)
+            with suppress(OSError):  # The run goes on when its reader, such as head, has left.
+                print(text, file=sys.stderr, flush=True)
         else:
             self._bar.console.out(text, highlight=False)
 
