@@ -54,10 +54,10 @@ class Topology:
         match = order[np.minimum(at, len(order) - 1)]
         return np.where(other.split_keys[match] == self.split_keys, match, -1)
 
-    def near(self, branches: Bools, distance: int) -> Bools:
-        """The nodes within `distance` of an end of one of `branches`."""
-        reached = branches.copy()
-        reached[self.parent[branches]] = True
+    def near_differences(self, other: "Topology", distance: int) -> Bools:
+        """The nodes within `distance` of a branch whose split `other` lacks."""
+        reached = self.find_splits_in(other) < 0
+        reached[self.parent[reached]] = True
         for _ in range(distance):
             uppers = self.parent[1:][reached[1:]]
             reached[1:] |= reached[self.parent[1:]]
@@ -85,6 +85,11 @@ class PlantedTree:
 
     def with_lengths(self, lengths: Floats) -> Self:
         return replace(self, lengths=lengths)
+
+    def regraft_lengths(self, moves: Ints) -> Floats:
+        """The near, far and moved branches' lengths, if each move joins its target's middle."""
+        half = self.lengths[moves[:, 1]] / 2
+        return np.column_stack([half, half, self.lengths[moves[:, 0] % len(self.lengths)]])
 
     def regraft(self, moves: Ints, new_lengths: Floats) -> tuple["PlantedTree", Bools]:
         """The tree after those of `moves` that do not collide with earlier ones, and which."""

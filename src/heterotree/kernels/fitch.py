@@ -110,14 +110,15 @@ def best_regrafts(
     kids: Any,
     moved: Any,
     radius: int,
-    give_up: float,
+    changes: Any,
     keep: int,
     jitter: Any,
 ) -> tuple[Any, Any]:
     """For each message in `moved`, the `keep` best branches to join its side to, within `radius`.
 
-    Returns (branches, added steps), each of shape (moved, keep); 0 pads the branches.
-    A direction is abandoned where it adds more than `give_up` steps.
+    Returns (branches, costs), each of shape (moved, keep); 0 pads the branches. A cost is the
+    added steps plus `jitter`, over a standard error from the two branches' expected `changes`:
+    parsimony says little about long branches.
     """
     nodes = len(parent)
     order = np.empty(nodes // 2 - 1, np.int64)
@@ -149,6 +150,7 @@ def best_regrafts(
                 far = message(parent, onward, node)
                 steps = present - _saving(sets, near, far, moved[k])
                 steps += jitter[(far + k) % len(jitter)]
+                steps /= np.sqrt(1 + changes[moved[k] % nodes] + changes[far % nodes])
                 at = keep
                 while at > 0 and (branches[k, at - 1] == 0 or added[k, at - 1] > steps):
                     at -= 1
@@ -156,8 +158,6 @@ def best_regrafts(
                         branches[k, at + 1], added[k, at + 1] = branches[k, at], added[k, at]
                 if at < keep:
                     branches[k, at], added[k, at] = far % nodes, steps
-                if steps > give_up:
-                    continue
             if depth < radius and onward > nodes // 2:
                 first = kids[onward, 0] if kids[onward, 0] != node else kids[onward, 1]
                 _push(todo, waiting, depth + 1, node, onward, first)

@@ -1,5 +1,6 @@
 """Run likelihood graphs over site patterns. Each run is a pure function of its arguments."""
 
+import copy
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
@@ -81,6 +82,12 @@ class Engine:
             codes = np.tile(np.arange(states, dtype=np.uint8), (taxa, 1))
             self._constant = Engine(Patterns(codes, np.ones(states), patterns.allowed), dtype)
             self._constant._width = self._width
+
+    def reweighted(self, weights: Floats) -> "Engine":
+        """The same patterns with other weights. The two share work space, so use one at a time."""
+        other = copy.copy(self)
+        other.weights = weights
+        return other
 
     def link(self, graph: Ints, sinks: Ints, classes: int, groups: Ints) -> Program:
         """`sinks` starts with a REFERENCE; `groups` gives the process group of each length."""

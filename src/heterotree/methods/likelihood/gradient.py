@@ -1,6 +1,6 @@
 """The log-likelihood of one tree, with its gradient."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from heterotree.data.planted import PlantedTree, Topology
 from heterotree.kernels import opcodes as op
 from heterotree.methods.likelihood.engine import Engine, Outcome
 from heterotree.methods.likelihood.graphs import sink_rows, with_sinks
-from heterotree.models.process import ProcessGradient
+from heterotree.models.process import Process, ProcessGradient
 from heterotree.models.propagators import Spectrum
 
 
@@ -21,6 +21,15 @@ def evaluate(
     groups = np.zeros(len(tree.lengths), np.int64) if groups is None else groups
     program = engine.link(graph, rows, len(spectrum.process.rates), groups)
     return engine.run(program, tree.lengths, spectrum)
+
+
+def mean_rates(engine: Engine, tree: PlantedTree, process: Process) -> Floats:
+    """Each pattern's posterior mean rate, under a process whose classes differ in rate only."""
+    alone = (replace(process, rates=rate, weights=np.ones(1)) for rate in process.rates[:, None])
+    logs = np.array([evaluate(engine, tree, Spectrum(p)).pattern_log_likelihoods for p in alone])
+    posterior = np.exp(logs - logs.max(0)) * process.weights[:, None]
+    rates: Floats = process.rates @ posterior / posterior.sum(0)
+    return rates
 
 
 @dataclass(frozen=True, eq=False)

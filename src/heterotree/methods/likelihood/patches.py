@@ -27,6 +27,11 @@ class Patches:
     owner: Ints  # the patch of each sink, from 0
 
 
+def open_length(engine: Engine) -> float:
+    """The least length to start a new branch at, so that the changes it must carry are seen."""
+    return 0.3 / float(engine.weights.sum())
+
+
 def refine(
     engine: Engine, current: Scored, patches: Patches, *, sweeps: int, hopeless: float
 ) -> tuple[Floats, Floats]:

@@ -6,7 +6,7 @@ from heterotree.data.arrays import Floats, Ints
 from heterotree.kernels.planted import regraft_graph
 from heterotree.methods.likelihood.engine import Engine
 from heterotree.methods.likelihood.optimize import Scored
-from heterotree.methods.likelihood.patches import Patches, refine
+from heterotree.methods.likelihood.patches import Patches, open_length, refine
 
 
 def score_moves(
@@ -16,10 +16,8 @@ def score_moves(
     topology, lengths = current.tree.topology, current.tree.lengths
     nodes = topology.num_nodes
     graph, sinks, merged = regraft_graph(topology.parent, topology.kids, topology.graph, moves)
-    half = lengths[moves[:, 1]] / 2
-    local = np.column_stack([half, half, lengths[moves[:, 0] % nodes], lengths[merged].sum(1)])
-    # Start new branches open, so that the changes they must carry are seen.
-    local[:, :3] = np.maximum(local[:, :3], 0.3 / engine.weights.sum())
+    opened = np.maximum(current.tree.regraft_lengths(moves), open_length(engine))
+    local = np.column_stack([opened, lengths[merged].sum(1)])
     patches = Patches(graph, np.concatenate([lengths, local.ravel()]), sinks, np.arange(len(moves)))
     gains, fitted = refine(engine, current, patches, sweeps=sweeps, hopeless=hopeless)
     return gains, np.ascontiguousarray(fitted[nodes:].reshape(-1, 4)[:, :3])

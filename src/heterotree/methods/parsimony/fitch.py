@@ -4,7 +4,7 @@ import numpy as np
 
 from heterotree.data.arrays import Bools, Floats, Ints
 from heterotree.data.patterns import Patterns
-from heterotree.data.planted import PlantedTree, Topology
+from heterotree.data.planted import PlantedTree
 from heterotree.kernels import fitch
 from heterotree.kernels.buffers import aligned_zeros
 
@@ -21,6 +21,7 @@ class Fitch:
         running = np.cumsum(counts * (np.asarray(repeated) > 1))
         step = max(running[-1] / _MAX_SITES, 1.0)
         columns = codes[:, np.searchsorted(running, np.arange(step / 2, running[-1], step))]
+        self._sites = counts.sum() / step
         bits = 64 * fitch.WORDS
         padding = -columns.shape[1] % bits if columns.size else bits
         columns = np.pad(columns, ((0, 0), (0, padding)), constant_values=states)
@@ -34,17 +35,17 @@ class Fitch:
 
     def shortlist(
         self,
-        topology: Topology,
+        tree: PlantedTree,
         joints: Bools,
         radius: int,
         keep: int,
         rng: np.random.Generator,
-        give_up: float = np.inf,
     ) -> tuple[Ints, Floats]:
         """The `keep` best moves of each side that meets one of the nodes `joints`.
 
-        Returns the moves and the steps that each adds, plus a random fraction to break ties.
+        Returns the moves and their costs, which are negative for those that shorten the tree.
         """
+        topology = tree.topology
         moved = topology.incoming[joints[topology.num_tips :]][::-1].ravel()
         branches, steps = fitch.best_regrafts(
             self._sets,
@@ -52,26 +53,32 @@ class Fitch:
             topology.kids,
             moved,
             min(radius, MAX_RADIUS),
-            give_up,
+            tree.lengths * self._sites,
             keep,
             rng.random(1009),
         )
         side, rank = np.nonzero(branches)
         return np.column_stack([moved[side], branches[side, rank]]), steps[side, rank]
 
-    def build_tree(self, rng: np.random.Generator, radius: int = 10) -> PlantedTree:
-        """Add the taxa in random order, then move subtrees while that shortens the tree."""
+    def improve(
+        self, tree: PlantedTree, rng: np.random.Generator, radius: int, rounds: int
+    ) -> PlantedTree:
+        """Make moves that shorten the tree. A branch that is joined is cut in half."""
+        joints = np.ones(len(tree.lengths), bool)
+        for _ in range(rounds):
+            moves, costs = self.shortlist(tree, joints, radius, 1, rng)
+            moves = moves[np.argsort(costs)[: np.count_nonzero(costs < 0)]]
+            if len(moves) == 0:
+                break
+            before = tree.topology
+            tree, _ = tree.regraft(moves, tree.regraft_lengths(moves))
+            joints = tree.topology.near_differences(before, 2)
+        return tree
+
+    def build_tree(self, rng: np.random.Generator) -> PlantedTree:
+        """Add the taxa in random order, then move subtrees. All lengths are zero."""
         nodes = 2 * self.taxa - 2
         order = 1 + rng.permutation(self.taxa - 1)
         parent = fitch.add_stepwise(self._sets, order, rng.random(nodes))
-        tree = PlantedTree.from_parents(parent, np.zeros(nodes))
-        joints = np.ones(nodes, bool)
-        for _ in range(50):  # moves made together can undo each other, so cycles are possible
-            moves, steps = self.shortlist(tree.topology, joints, radius, 1, rng)
-            better = np.argsort(steps)[: np.count_nonzero(steps < 0)]
-            if len(better) == 0:
-                break
-            before = tree.topology
-            tree, _ = tree.regraft(moves[better], np.zeros((len(better), 3)))
-            joints = tree.topology.near(tree.topology.find_splits_in(before) < 0, 2)
-        return tree
+        # Moves made together can undo each other, so the rounds need a limit.
+        return self.improve(PlantedTree.from_parents(parent, np.zeros(nodes)), rng, 10, 50)
