@@ -54,6 +54,9 @@ class Topology:
         match = order[np.minimum(at, len(order) - 1)]
         return np.where(other.split_keys[match] == self.split_keys, match, -1)
 
+    def same_as(self, other: "Topology") -> bool:
+        return bool((self.find_splits_in(other) >= 0).all())
+
     def near_differences(self, other: "Topology", distance: int) -> Bools:
         """The nodes within `distance` of a branch whose split `other` lacks."""
         reached = self.find_splits_in(other) < 0

@@ -19,7 +19,7 @@ from heterotree.methods.likelihood.gradient import evaluate
 from heterotree.methods.likelihood.optimize import Scored
 from heterotree.methods.likelihood.problem import Problem
 from heterotree.methods.likelihood.result import Fit as Fit
-from heterotree.methods.likelihood.search import search
+from heterotree.methods.likelihood.search import Search
 from heterotree.models.model import Model
 from heterotree.runs.monitor import Monitor
 
@@ -105,9 +105,15 @@ def search_tree(
             monitor.note(f"{copies} sequences repeat others, and are placed beside them.")
         starts = [plant_tree(canonical(prune(unroot(tree), names)))[0] for tree in start]
         engine = problem.quick_engine(duplicates.patterns)
-        best, statistics = search(
-            engine, model, starts, fast=fast, runs=runs, seed=seed, monitor=monitor
-        )
+        searches = [
+            Search(engine, model, (seed, run), monitor, f"search{run}").run(starts, fast)
+            for run in range(runs)
+        ]
+        best = max((end for end, _ in searches), key=lambda end: end.log_likelihood)
+        if model.nested():  # on the final tree another peak of the model may be the highest
+            refitted = Fitter(engine, monitor, "refit").fit(best.tree, model, 0.002)
+            best = max(best, refitted, key=lambda end: end.log_likelihood)
+        statistics = {"runs": [{"log_likelihoods": trace} for _, trace in searches]}
         best = best.with_tree(duplicates.restore(best.tree))
         best = Fitter(problem.exact_engine, monitor, "final").polish(best, model)
         tree = canonical(best.tree.to_tree(problem.names))

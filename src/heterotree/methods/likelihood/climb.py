@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from heterotree.data.planted import PlantedTree, Topology
 from heterotree.methods.likelihood.engine import Engine
 from heterotree.methods.likelihood.fusion import Fusion
 from heterotree.methods.likelihood.optimize import Scored, optimize
+from heterotree.methods.likelihood.patches import open_length
 from heterotree.methods.likelihood.regraft import score_moves
 from heterotree.methods.parsimony.fitch import Fitch
 
@@ -59,38 +61,48 @@ class Climber:
             if settled is not None:
                 joints = joints & before.topology.near_differences(settled, reach.spread)
             moves, lengths = self._ranked_moves(current, joints, reach, _LEAST_GAIN)
-
-            def make(which: Ints, before: PlantedTree = before) -> tuple[PlantedTree, Ints]:
-                tree, made = before.regraft(moves[which], lengths[which])  # noqa: B023
-                return tree, which[made]
-
-            moved = self._try_together(current, np.arange(len(moves)), make)
+            make = partial(_regraft_some, before, moves, lengths)
+            moved = self._try_together(current, np.arange(len(moves)), make, 0.1, 2)
             if moved is current:
                 break
             current = moved
             joints = moved.tree.topology.near_differences(before.topology, reach.spread)
         return current
 
-    def fuse(self, current: Scored, donor: PlantedTree) -> Scored:
-        """Take the regions that `donor` resolves better, and climb on from there."""
-        fusion = Fusion(self.engine, current, donor)
-        better = _above(fusion.gains, _LEAST_GAIN / 2)
-        fused = self._try_together(current, better, lambda which: (fusion.take(which), which))
-        if fused is current:
-            return current
-        joints = fused.tree.topology.near_differences(current.tree.topology, USUAL.spread)
+    def fuse(self, best: Scored, other: Scored) -> Scored:
+        """Give the better tree the regions that the other resolves better, and climb on."""
+        if other.tree.topology.same_as(best.tree.topology):
+            return best
+        if other.log_likelihood > best.log_likelihood + _LEAST_GAIN:
+            best, other = self.settle(other), best
+        fusion = Fusion(self.engine, best, other)
+        sure = _above(fusion.sure_gains, _LEAST_GAIN / 2)
+        likely = _above(fusion.likely_gains, 3 * _LEAST_GAIN)
+        regions = np.concatenate([sure, likely[~np.isin(likely, sure)]])
+        fused = self._try_together(best, regions, lambda some: (fusion.take(some), some), 0.03, 6)
+        if fused is best:
+            return best
+        joints = fused.tree.topology.near_differences(best.tree.topology, USUAL.spread)
         return self.settle(self.climb(fused, USUAL, joints=joints))
 
-    def retry_near_misses(self, current: Scored) -> Scored:
-        """A move is scored with three branches refitted; some pay only once their neighbours are."""
-        tree = current.tree
+    def retry_near_misses(self, best: Scored) -> Scored:
+        """A move is scored with three branches refitted; some pay only once the others are."""
+        tree = best.tree
         everywhere = np.ones(len(tree.lengths), bool)
-        moves, lengths = self._ranked_moves(current, everywhere, USUAL, _NEAR_MISS)
-        for _ in range(3):
+        moves, lengths = self._ranked_moves(best, everywhere, USUAL, _NEAR_MISS)
+        for _ in range(2):
             donor, made = tree.regraft(moves, lengths)
-            current = self.fuse(current, donor)
+            best = self.fuse(best, self.fit_rival(best, donor))
             moves, lengths = moves[~made], lengths[~made]
-        return current
+        return best
+
+    def fit_rival(self, best: Scored, tree: PlantedTree) -> Scored:
+        """Another tree under the model values of `best`, its lengths roughly fitted."""
+        new = tree.topology.find_splits_in(best.tree.topology) < 0
+        if not new.any():
+            return best
+        tree = tree.with_lengths(np.maximum(tree.lengths, new * open_length(self.engine)))
+        return optimize(self.engine, best.with_tree(tree), tolerance=0.3, steps=3)
 
     def settle(self, current: Scored) -> Scored:
         """Finish fitting the lengths, so that what is left of that does not pass for a gain."""
@@ -103,7 +115,7 @@ class Climber:
         tree = current.tree
         moves, costs = self.guide.shortlist(tree, joints, reach.radius, reach.per_side, self.rng)
         wanted = int(reach.per_node * joints[tree.topology.num_tips :].sum()) + 10
-        moves = moves[np.sort(np.argsort(costs)[:wanted])]
+        moves = moves[np.sort(np.argsort(costs, kind="stable")[:wanted])]
         if len(moves) == 0:
             return moves, np.zeros((0, 3))
         gains, lengths = score_moves(self.engine, current, moves, sweeps=3, hopeless=least)
@@ -111,7 +123,12 @@ class Climber:
         return moves[better], lengths[better]
 
     def _try_together(
-        self, current: Scored, changes: Ints, make: Callable[[Ints], tuple[PlantedTree, Ints]]
+        self,
+        current: Scored,
+        changes: Ints,
+        make: Callable[[Ints], tuple[PlantedTree, Ints]],
+        tolerance: float,
+        steps: int,
     ) -> Scored:
         """Make the changes, which come best first. If together they do harm, try the better half.
 
@@ -119,12 +136,19 @@ class Climber:
         """
         while len(changes):
             tree, changes = make(changes)
-            changed = optimize(self.engine, current.with_tree(tree), tolerance=0.1, steps=2)
-            if changed.log_likelihood > current.log_likelihood + _LEAST_GAIN / 4:
-                return changed
+            tried = optimize(self.engine, current.with_tree(tree), tolerance=tolerance, steps=steps)
+            if tried.log_likelihood > current.log_likelihood + _LEAST_GAIN / 4:
+                return tried
             changes = changes[: len(changes) // 2]
         return current
 
 
+def _regraft_some(
+    tree: PlantedTree, moves: Ints, lengths: Floats, some: Ints
+) -> tuple[PlantedTree, Ints]:
+    moved, made = tree.regraft(moves[some], lengths[some])
+    return moved, some[made]
+
+
 def _above(gains: Floats, least: float) -> Ints:
-    return np.argsort(-gains)[: np.count_nonzero(gains > least)]
+    return np.argsort(-gains, kind="stable")[: np.count_nonzero(gains > least)]

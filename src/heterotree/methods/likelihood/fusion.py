@@ -6,7 +6,7 @@ be exchanged on its own, so a tree that is worse overall may still have somethin
 
 import numpy as np
 
-from heterotree.data.arrays import Bools, Ints
+from heterotree.data.arrays import Floats, Ints
 from heterotree.data.planted import PlantedTree, Topology
 from heterotree.kernels import opcodes as op
 from heterotree.methods.likelihood.engine import Engine
@@ -14,61 +14,77 @@ from heterotree.methods.likelihood.graphs import sink_rows
 from heterotree.methods.likelihood.optimize import Scored
 from heterotree.methods.likelihood.patches import Patches, refine
 
+_HOPELESS = -10.0
 
-def _region_tops(topology: Topology, shared: Bools) -> Ints:
-    """For each node, the nearest node at or above it whose branch is shared."""
-    top = np.where(shared, np.arange(len(shared)), topology.parent)
-    while not shared[top].all():
-        top = top[top]
-    return top
+
+class _Regions:
+    """Where one topology differs from another. Both would number the regions alike."""
+
+    def __init__(self, topology: Topology, other: Topology) -> None:
+        self.match = topology.find_splits_in(other)
+        self.shared = self.match >= 0
+        top = np.where(self.shared, np.arange(topology.num_nodes), topology.parent)
+        while not self.shared[top].all():
+            top = top[top]
+        tops = np.unique(top[~self.shared])
+        self.tops = tops[np.argsort(topology.split_keys[tops])]  # each region's highest node
+        number = np.full(topology.num_nodes, -1)
+        number[self.tops] = np.arange(len(tops))
+        self.of_node = number[top]  # -1 outside all regions
 
 
 class Fusion:
-    """The regions where `donor` differs from `host`, and the `gains` from taking each."""
+    """The regions where `donor` differs from `host`. Both trees' lengths should be fitted.
 
-    def __init__(self, engine: Engine, host: Scored, donor: PlantedTree, sweeps: int = 4) -> None:
-        self._host, self._donor = host.tree, donor.topology
-        ours, theirs, nodes = host.tree.topology, donor.topology, donor.topology.num_nodes
-        self._match = theirs.find_splits_in(ours)
-        shared = self._match >= 0
-        self._top = _region_tops(theirs, shared)
-        self._regions = np.unique(self._top[~shared])
-        self.gains = np.zeros(0)
-        if shared.all():
-            return
+    `sure_gains` are those from putting a region into the host as it stands. They fall short,
+    as the host's lengths and neighbouring regions suit its own resolution. The loss from the
+    opposite exchange errs the other way, so the mean of the two is the `likely_gains`.
+    """
 
-        # The donor's messages, except that those entering a region start from the host's.
-        graph = theirs.graph.copy()
-        graph[:, op.A : op.B + 1] += 2 * nodes
-        entering = np.tile(shared, 2)
-        graph[entering] = ours.graph[np.concatenate([self._match, nodes + self._match])[entering]]
-        # A shared branch may border two regions, and has a length for each.
-        sent = np.arange(2 * nodes)
-        self._length_of = nodes + np.where(entering, sent, sent % nodes)
-        graph[:, op.BRANCH] = self._length_of
-        inside = np.flatnonzero(np.isin(self._top, self._regions))[::-1]
-        sinks = sink_rows(op.SLOPES, 2 * nodes + theirs.incoming[inside - theirs.num_tips])
-        patches = Patches(
-            np.concatenate([ours.graph, graph, sinks]),
-            np.concatenate([host.tree.lengths, donor.lengths, donor.lengths]),
-            4 * nodes + np.arange(len(sinks)),
-            np.searchsorted(self._regions, self._top[inside]),
-        )
-        self.gains, self._lengths = refine(engine, host, patches, sweeps=sweeps, hopeless=0.0)
+    def __init__(self, engine: Engine, host: Scored, donor: Scored) -> None:
+        self._host, self._donor = host.tree, donor.tree.topology
+        self._ours = _Regions(host.tree.topology, self._donor)
+        self._theirs = _Regions(self._donor, host.tree.topology)
+        self.sure_gains, self._lengths = _transplant(engine, host, donor.tree, self._theirs)
+        back, _ = _transplant(engine, donor, host.tree, self._ours)
+        self.likely_gains = (self.sure_gains - back) / 2
 
     def take(self, regions: Ints) -> PlantedTree:
         """The host with the given regions as the donor has them."""
-        ours, theirs, nodes = self._host.topology, self._donor, self._donor.num_nodes
-        tops = self._regions[regions]
-        taken = np.isin(self._top, tops)
-        # Number the donor's nodes as the host does, giving new ones the numbers of those lost.
-        shared_here = ours.find_splits_in(theirs) >= 0
-        lost = np.isin(_region_tops(ours, shared_here), self._match[tops]) & ~shared_here
-        number = self._match.copy()
-        number[taken & (number < 0)] = np.flatnonzero(lost)
-        below = theirs.kids[taken].ravel()
-        parent, lengths = ours.parent.copy(), self._host.lengths.copy()
-        parent[number[below]] = number[theirs.parent[below]]
-        lengths[number[tops]] = self._lengths[self._length_of[nodes + tops]]
-        lengths[number[below]] = self._lengths[self._length_of[below]]
+        ours, theirs, donor = self._ours, self._theirs, self._donor
+        taken = np.isin(theirs.of_node, regions)
+        # Number the donor's nodes as the host does; new ones get the numbers of those lost.
+        number = theirs.match.copy()
+        lost = np.isin(ours.of_node, regions) & ~ours.shared
+        number[taken & ~theirs.shared] = np.flatnonzero(lost)
+        tops, below = theirs.tops[regions], donor.kids[taken].ravel()
+        parent, lengths = self._host.topology.parent.copy(), self._host.lengths.copy()
+        parent[number[below]] = number[donor.parent[below]]
+        lengths[number[tops]] = self._lengths[donor.num_nodes + tops]
+        lengths[number[below]] = self._lengths[below]
         return PlantedTree.from_parents(parent, lengths)
+
+
+def _transplant(
+    engine: Engine, host: Scored, donor: PlantedTree, regions: _Regions
+) -> tuple[Floats, Floats]:
+    """The gain from each of the donor's regions, and the fitted length for each message."""
+    ours, theirs, nodes = host.tree.topology, donor.topology, donor.topology.num_nodes
+    # The donor's messages, except that those entering a region start from the host's.
+    graph = theirs.graph.copy()
+    graph[:, op.A : op.B + 1] += 2 * nodes
+    entering = np.tile(regions.shared, 2)
+    graph[entering] = ours.graph[np.concatenate([regions.match, nodes + regions.match])[entering]]
+    # A shared branch may border two regions, and has a length for each.
+    sent = np.arange(2 * nodes)
+    graph[:, op.BRANCH] = nodes + np.where(entering, sent, sent % nodes)
+    inside = np.flatnonzero(regions.of_node >= 0)[::-1]
+    sinks = sink_rows(op.SLOPES, 2 * nodes + theirs.incoming[inside - theirs.num_tips])
+    patches = Patches(
+        np.concatenate([ours.graph, graph, sinks]),
+        np.concatenate([host.tree.lengths, donor.lengths, donor.lengths]),
+        4 * nodes + np.arange(len(sinks)),
+        regions.of_node[inside],
+    )
+    gains, lengths = refine(engine, host, patches, sweeps=3, hopeless=_HOPELESS)
+    return gains, lengths[nodes:]

@@ -25,7 +25,7 @@ class Fitch:
         bits = 64 * fitch.WORDS
         padding = -columns.shape[1] % bits if columns.size else bits
         columns = np.pad(columns, ((0, 0), (0, padding)), constant_values=states)
-        self.taxa = len(codes)
+        self.taxa, self.counts = len(codes), counts
         rows = 4 * self.taxa + MAX_RADIUS
         self._sets = aligned_zeros((rows, columns.shape[1] // bits, states, fitch.WORDS), np.uint64)
         for state, allowed in enumerate(patterns.allowed.astype(bool)):
@@ -67,7 +67,7 @@ class Fitch:
         joints = np.ones(len(tree.lengths), bool)
         for _ in range(rounds):
             moves, costs = self.shortlist(tree, joints, radius, 1, rng)
-            moves = moves[np.argsort(costs)[: np.count_nonzero(costs < 0)]]
+            moves = moves[np.argsort(costs, kind="stable")[: np.count_nonzero(costs < 0)]]
             if len(moves) == 0:
                 break
             before = tree.topology

@@ -1,0 +1,56 @@
+"""Ways out of a local optimum. Each makes a rival tree, climbs from it, and fuses the two."""
+
+import numpy as np
+
+from heterotree.data.planted import PlantedTree
+from heterotree.methods.distance.joining import bionj_tree, jukes_cantor_distances
+from heterotree.methods.likelihood.climb import NARROW, USUAL, Climber, Reach
+from heterotree.methods.likelihood.optimize import Scored, optimize
+from heterotree.methods.parsimony.fitch import Fitch
+
+
+def start_from(tree: PlantedTree, climber: Climber, best: Scored) -> Scored:
+    """Only the topology of `tree` is used."""
+    match = tree.topology.find_splits_in(best.tree.topology)
+    typical = np.median(best.tree.lengths[tree.topology.num_tips :]) / 2
+    tree = tree.with_lengths(np.where(match < 0, typical, best.tree.lengths[match]))
+    return _climb_and_fuse(tree, climber, best, NARROW, 30)
+
+
+def start_from_bionj(climber: Climber, best: Scored) -> Scored:
+    tree = bionj_tree(jukes_cantor_distances(climber.engine.patterns))
+    return start_from(tree, climber, best)
+
+
+def start_from_parsimony(climber: Climber, best: Scored) -> Scored:
+    return start_from(climber.guide.build_tree(climber.rng), climber, best)
+
+
+def parsimony_ratchet(climber: Climber, best: Scored) -> Scored:
+    """Move the tree by parsimony on reweighted sites (Nixon 1999)."""
+    tree = _reweighted(climber).guide.improve(best.tree, climber.rng, radius=12, rounds=2)
+    return _climb_and_fuse(tree, climber, best, NARROW, 5)
+
+
+def likelihood_ratchet(climber: Climber, best: Scored) -> Scored:
+    """The same by likelihood, which also works where parsimony is misled."""
+    other = _reweighted(climber)
+    rescored = optimize(other.engine, best, tolerance=1.0, steps=1)
+    return _climb_and_fuse(other.climb(rescored, NARROW, rounds=2).tree, climber, best, USUAL, 5)
+
+
+def _reweighted(climber: Climber) -> Climber:
+    """Each site gets an exponential weight: the Bayesian bootstrap."""
+    engine, counts = climber.engine, climber.engine.weights
+    weights = climber.rng.gamma(counts)
+    guide = Fitch(engine.patterns, climber.guide.counts * weights / counts)
+    return Climber(engine.reweighted(weights), guide, climber.rng)
+
+
+def _climb_and_fuse(
+    tree: PlantedTree, climber: Climber, best: Scored, reach: Reach, rounds: int
+) -> Scored:
+    rival = climber.fit_rival(best, tree)
+    return climber.fuse(
+        best, climber.climb(rival, reach, settled=best.tree.topology, rounds=rounds)
+    )
