@@ -10,10 +10,7 @@ from heterotree.data.arrays import Codes, Floats
 from heterotree.data.tree import Tree
 from heterotree.data.tree_edit import canonical, match_taxa, unroot
 from heterotree.formats.alignments import format_alignment
-from heterotree.methods.likelihood.analysis import fit_tree
-from heterotree.methods.likelihood.ancestral import marginal_states
 from heterotree.models.model import Model
-from heterotree.runs.monitor import Monitor
 from heterotree.runs.run import Run
 
 SEQUENCES_FILE = "ancestral.fasta"
@@ -45,19 +42,12 @@ class Ancestors:
 
     def probabilities(self) -> Iterator[tuple[str, Floats]]:
         """Each node's name, and its posterior probabilities by site and state."""
-        tree = match_taxa(self.tree, self.alignment.names)
-        fit = fit_tree(
-            self.alignment,
-            self.model,
-            tree,
-            keep_lengths=True,
-            threads=self.threads,
-            monitor=Monitor(),
-        )
-        # The fit's tree is canonical too, so the inner nodes have the same numbers.
-        names = canonical(unroot(tree)).labels
-        for node, table in marginal_states(self.alignment, self.model, fit, threads=self.threads):
-            yield names[node], table
+        from heterotree.methods.likelihood.ancestral import marginal_states  # loads Numba
+
+        tree = canonical(unroot(match_taxa(self.tree, self.alignment.names)))
+        model, threads = self.model, self.threads
+        for node, table in marginal_states(self.alignment, model, model.start, tree, threads):
+            yield tree.labels[node], table
 
     def sequences(self) -> dict[str, str]:
         """The most probable state at each site of each node."""

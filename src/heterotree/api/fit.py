@@ -18,7 +18,7 @@ from heterotree.data.arrays import Floats
 from heterotree.data.tree import Tree
 from heterotree.errors import InputError
 from heterotree.formats.newick import format_newick
-from heterotree.methods.likelihood.analysis import fit_tree, plan
+from heterotree.methods.likelihood.cost import plan
 from heterotree.models.model import Model, make_model
 from heterotree.runs.folder import Record
 from heterotree.runs.monitor import Monitor
@@ -184,6 +184,8 @@ def _fit_all(
     monitor: Monitor,
 ) -> tuple[list[Record], Floats]:
     """Each tree's entry in result.json, and the log-likelihoods by tree and site."""
+    from heterotree.methods.likelihood.analysis import fit_tree  # loads Numba
+
     entries, sites = [], []
     for index, tree in enumerate(trees):
         key = f"tree{index + 1}"

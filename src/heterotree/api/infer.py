@@ -10,7 +10,7 @@ from heterotree.api.likelihood import TREE_FILE, LikelihoodResult
 from heterotree.api.source import AlignmentSource, Source
 from heterotree.data.alphabet import Kind
 from heterotree.data.tree import Tree
-from heterotree.methods.likelihood.analysis import plan, search_tree
+from heterotree.methods.likelihood.cost import plan
 from heterotree.runs.run import Run
 
 
@@ -96,6 +96,8 @@ def infer(
         return describe_plan(run, [TREE_FILE], {"model": fitted.name, **cost, "data": data})
 
     with run.working([TREE_FILE]):
+        from heterotree.methods.likelihood.analysis import search_tree  # loads Numba
+
         best = search_tree(
             kept,
             fitted,

@@ -24,7 +24,7 @@ from heterotree.data.tree_edit import match_taxa, prune, root_near_outgroup
 from heterotree.errors import InputError
 from heterotree.formats.newick import format_newick
 from heterotree.formats.trees import parse_trees
-from heterotree.methods.likelihood.analysis import Fit
+from heterotree.methods.likelihood.result import Fit
 from heterotree.models.grammar import parse_terms
 from heterotree.models.model import Model, make_model
 from heterotree.runs.folder import Record

@@ -112,7 +112,9 @@ class PlantedTree:
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
-        return cls(Topology(np.array(state["parent"]), np.array(state["kids"])), np.array(state["t"]))
+        return cls(
+            Topology(np.array(state["parent"]), np.array(state["kids"])), np.array(state["t"])
+        )
 
 
 def plant_tree(tree: Tree) -> tuple[PlantedTree, Ints, Ints]:

@@ -19,7 +19,7 @@ I32 = ir.IntType(32)
 FUSED = ("contract",)
 
 
-class Block(types.Type):
+class Block(types.Type):  # type: ignore[misc]
     def __init__(self, dtype: Any, rows: int) -> None:
         self.dtype, self.rows, self.lanes = dtype, rows, 8 * VECTOR_BYTES // dtype.bitwidth
         super().__init__(f"Block({dtype},{rows})")
@@ -32,7 +32,7 @@ class Block(types.Type):
 
 
 @register_model(Block)
-class _BlockModel(models.PrimitiveModel):
+class _BlockModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, block: Block) -> None:
         super().__init__(manager, block, ir.ArrayType(block.vector, block.rows))
 
@@ -73,10 +73,6 @@ def _elementwise(function: Any, emit: Callable[[Any, Any, Any], Any]) -> None:
     def result(x: Any, y: Any) -> Block | None:
         return x if isinstance(x, Block) and isinstance(y, Block | types.Number) else None
 
-    type_callable(function)(lambda _: result)
-
-    @lower_builtin(function, Block, Block)
-    @lower_builtin(function, Block, types.Number)
     def lower(context: Any, b: Any, signature: Any, args: Any) -> Any:
         left, right = signature.args
         if isinstance(right, Block):
@@ -85,6 +81,10 @@ def _elementwise(function: Any, emit: Callable[[Any, Any, Any], Any]) -> None:
             ys = [splat(b, context.cast(b, args[1], right, left.dtype), left.lanes)]
         ys = ys * left.rows if len(ys) == 1 else ys
         return pack(b, [emit(b, x, y) for x, y in zip(unpack(b, args[0]), ys, strict=True)])
+
+    type_callable(function)(lambda _: result)
+    lower_builtin(function, Block, Block)(lower)
+    lower_builtin(function, Block, types.Number)(lower)
 
 
 _elementwise(operator.add, lambda b, x, y: b.fadd(x, y, flags=FUSED))

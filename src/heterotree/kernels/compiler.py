@@ -86,7 +86,7 @@ def announcing(note: Callable[[str], None]) -> Iterator[None]:
         else "Compiling the kernels. To keep them, set XDG_CACHE_HOME to a writable folder."
     ]
 
-    class Listener(event.Listener):
+    class Listener(event.Listener):  # type: ignore[misc]
         def on_start(self, _: Any) -> None:
             if messages:
                 note(messages.pop())

@@ -54,7 +54,8 @@ def _fill(sets: Any, parent: Any, kids: Any, order: Any, count: int) -> None:
     nodes = len(parent)
     for k in range(count - 1, -1, -1):
         _join(sets, order[k], kids[order[k], 0], kids[order[k], 1])
-    _join(sets, nodes + order[0], np.intp(0), np.intp(0))
+    anchor = parent[order[0]]
+    _join(sets, nodes + order[0], anchor, anchor)
     for k in range(count):
         node = order[k]
         for side in range(2):

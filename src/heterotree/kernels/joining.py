@@ -39,7 +39,9 @@ def bionj(distances: Any, variances: Any) -> tuple[Any, Any]:
         node[j], totals[j] = new, 0.0
         for k in range(size):
             if k != i and k != j:
-                d = share * (distances[i, k] - to_i) + (1 - share) * (distances[j, k] + to_i - apart)
+                d = share * (distances[i, k] - to_i) + (1 - share) * (
+                    distances[j, k] + to_i - apart
+                )
                 v = share * variances[i, k] + (1 - share) * (variances[j, k] - share * variance)
                 totals[k] += d - distances[i, k] - distances[j, k]
                 totals[j] += d

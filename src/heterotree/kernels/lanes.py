@@ -12,6 +12,10 @@ from numba import extending, types
 from numba.core import cgutils
 
 from heterotree.kernels.block import FUSED, I32, Block, constant, pack, shuffle, splat, unpack
+from heterotree.kernels.compiler import VECTOR_BYTES
+
+# LLVM does not reliably find these from portable code. Narrower vectors go lane by lane.
+_PERMUTE = {64: "llvm.x86.avx512.permvar.sf.512", 32: "llvm.x86.avx2.permps"}
 
 
 def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
@@ -96,7 +100,8 @@ def matvec(_: Any, matrices: Any, offset: Any, x: Any) -> Any:
 
     def emit(context: Any, b: Any, _: Any, args: Any) -> Any:
         matrix = _pointer(context, b, matrices, args[0], args[1], x.vector.element)
-        xs, out = unpack(b, args[2]), {}
+        xs = unpack(b, args[2])
+        out: dict[int, Any] = {}
         for first in range(0, x.rows, 10):  # ten independent sums hide the latency of FMA
             for j, xj in enumerate(xs):
                 for i in range(first, min(first + 10, x.rows)):
@@ -108,54 +113,57 @@ def matvec(_: Any, matrices: Any, offset: Any, x: Any) -> Any:
     return x(matrices, types.intp, x), emit
 
 
-def _permute(b: Any, table: Any, index: Any) -> Any:
-    """table[index] by lanes. LLVM makes this one instruction if the lanes are 32 bits wide."""
-    out = ir.Constant(table.type, None)
-    for lane in map(I32, range(table.type.count)):
-        out = b.insert_element(out, b.extract_element(table, b.extract_element(index, lane)), lane)
-    return out
+def _call(b: Any, name: str, result: Any, *args: Any) -> Any:
+    kind = ir.FunctionType(result, [arg.type for arg in args])
+    return b.call(cgutils.get_or_insert_function(b.module, kind, name), args)
 
 
 @intrinsic
 def look_up(_: Any, tables: Any, offset: Any, width: Any, codes: Any, at: Any, rows: Any) -> Any:
-    """y[i] = T[i, the lane's code], with T row-major at `offset`; `width` is whole registers."""
+    """y[i] = T[i, the lane's code]. T has `width` columns, stored as a series of blocks."""
     if not isinstance(rows, types.IntegerLiteral):
         return None
     block = Block(tables.dtype, rows.literal_value)
-    halves = block.dtype.bitwidth // 32  # a float64 is permuted as two 32-bit words
-    words = ir.VectorType(I32, block.lanes * halves)
+    lanes = block.lanes
 
     def emit(context: Any, b: Any, _: Any, args: Any) -> Any:
-        table = _pointer(context, b, tables, args[0], args[1], block.vector.element)
-        starts = [b.gep(table, [b.mul(args[2], args[2].type(i))]) for i in range(block.rows)]
-        code_bytes = ir.VectorType(ir.IntType(8), block.lanes)
+        table = _pointer(context, b, tables, args[0], args[1], block.vector)
+        code_bytes = ir.VectorType(ir.IntType(8), lanes)
         raw = b.load(_pointer(context, b, codes, args[3], args[4], code_bytes), align=1)
-        code = b.zext(raw, ir.VectorType(I32, block.lanes))
-        if words.count == 4:  # so few lanes are fetched faster one by one
-            return pack(b, [gather(b, start, code) for start in starts])
-        code = shuffle(b, code, code, (i // halves for i in range(words.count)))
-        word = b.mul(code, constant(words, halves))
-        word = b.add(word, ir.Constant(words, [i % halves for i in range(words.count)]))
-        within = b.and_(word, constant(words, words.count - 1))
+        code = b.zext(raw, ir.VectorType(I32, lanes))
+        if VECTOR_BYTES in _PERMUTE:
+            return pack(b, permute(b, table, code, b.trunc(args[2], I32)))
+        return pack(b, fetch(b, b.bitcast(table, block.vector.element.as_pointer()), code))
 
-        def pick(start: Any, first: Any) -> Any:
-            floats = ir.VectorType(ir.FloatType(), words.count).as_pointer()
-            return _permute(b, b.load(b.bitcast(b.gep(start, [first]), floats), align=4), within)
+    def permute(b: Any, table: Any, code: Any, width: Any) -> list[Any]:
+        floats = ir.VectorType(ir.FloatType(), VECTOR_BYTES // 4)
+        halves = floats.count // lanes  # a float64 moves as two 32-bit words
+        code = shuffle(b, code, code, (i // halves for i in range(floats.count)))
+        word = b.mul(code, constant(code.type, halves))
+        word = b.add(word, ir.Constant(code.type, [i % halves for i in range(floats.count)]))
 
-        out = [cgutils.alloca_once_value(b, pick(start, I32(0))) for start in starts]
-        step = I32(block.lanes)
-        with cgutils.for_range_slice(b, step, b.trunc(args[2], I32), step) as (first, _):
-            here = b.icmp_signed(">=", code, splat(b, first, words.count))
-            for start, row in zip(starts, out, strict=True):
-                b.store(b.select(here, pick(start, first), b.load(row)), row)
-        return pack(b, [b.bitcast(b.load(row), block.vector) for row in out])
+        def pick(first: Any) -> list[Any]:
+            start = b.gep(table, [b.mul(b.udiv(first, I32(lanes)), I32(block.rows))])
+            parts = (b.load(b.gep(start, [I32(i)]), align=4) for i in range(block.rows))
+            name = _PERMUTE[VECTOR_BYTES]
+            return [_call(b, name, floats, b.bitcast(part, floats), word) for part in parts]
 
-    def gather(b: Any, start: Any, code: Any) -> Any:
-        row = ir.Constant(block.vector, None)
-        for lane in map(I32, range(block.lanes)):
-            entry = b.load(b.gep(start, [b.extract_element(code, lane)]))
-            row = b.insert_element(row, entry, lane)
-        return row
+        out = [cgutils.alloca_once_value(b, row) for row in pick(I32(0))]
+        with cgutils.for_range_slice(b, I32(lanes), width, I32(lanes)) as (first, _):
+            here = b.icmp_signed(">=", code, splat(b, first, floats.count))
+            for picked, row in zip(pick(first), out, strict=True):
+                b.store(b.select(here, picked, b.load(row)), row)
+        return [b.bitcast(b.load(row), block.vector) for row in out]
+
+    def fetch(b: Any, table: Any, code: Any) -> list[Any]:
+        out = [ir.Constant(block.vector, None)] * block.rows
+        for lane in map(I32, range(lanes)):
+            column = b.extract_element(code, lane)
+            earlier = b.mul(b.udiv(column, I32(lanes)), I32((block.rows - 1) * lanes))
+            start = b.gep(table, [b.add(earlier, column)])
+            for i in range(block.rows):
+                out[i] = b.insert_element(out[i], b.load(b.gep(start, [I32(i * lanes)])), lane)
+        return out
 
     return block(tables, types.intp, types.intp, codes, types.intp, rows), emit
 
@@ -221,10 +229,7 @@ def count_bits(_: Any, x: Any) -> Any:
     def emit(_: Any, b: Any, __: Any, args: Any) -> Any:
         (row,) = unpack(b, args[0])
         suffix = f"v{x.lanes}i{x.dtype.bitwidth}"
-        for name, result in (("ctpop", x.vector), ("vector.reduce.add", x.vector.element)):
-            kind = ir.FunctionType(result, [x.vector])
-            call = cgutils.get_or_insert_function(b.module, kind, f"llvm.{name}.{suffix}")
-            row = b.call(call, [row])
-        return row
+        counts = _call(b, f"llvm.ctpop.{suffix}", x.vector, row)
+        return _call(b, f"llvm.vector.reduce.add.{suffix}", x.vector.element, counts)
 
     return types.int64(x), emit

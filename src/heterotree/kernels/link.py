@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from heterotree.kernels.compiler import VECTOR_BYTES, bare_kernel, kernel
 from heterotree.kernels.block import maximum
+from heterotree.kernels.compiler import VECTOR_BYTES, bare_kernel, kernel
 from heterotree.kernels.lanes import load, store
 from heterotree.kernels.opcodes import BRANCH, CODE, JOIN, ONES, TABLE, TAXON, TIP, TRANSPOSED, A
 
@@ -104,6 +104,7 @@ def fill_propagators(
     right: Any,  # (group, kind, class, S, padded width)
     base: Any,  # like `right`
     table_width: int,
+    table_lanes: int,  # tables are stored as blocks of this many columns
     floor: float,
     out: Any,  # with a register of padding at the end
 ) -> None:
@@ -111,13 +112,15 @@ def fill_propagators(
     _, _, classes, S, padded = right.shape
     for p in range(len(propagators)):
         group, kind = groups[propagators[p, 0]], propagators[p, 1]
-        width = table_width if kind & TABLE else S
+        width, stride = (table_width, table_lanes) if kind & TABLE else (S, S)
         for c in range(classes):
             source = ((group * 4 + kind) * classes + c) * S * padded
+            target = propagators[p, 2] + c * S * width
             for i in range(S):
                 for j in range(0, width, _LANES):  # what spills past a row is overwritten next
                     x = load(base, source + i * padded + j, 1)
                     for k in range(S):
                         scale = left[group, kind & TRANSPOSED, c, i, k] * decay[p, c, k]
                         x = x + load(right, source + k * padded + j, 1) * scale
-                    store(out, propagators[p, 2] + (c * S + i) * width + j, maximum(x, floor))
+                    earlier = j & -stride if kind & TABLE else 0
+                    store(out, target + earlier * (S - 1) + i * stride + j, maximum(x, floor))

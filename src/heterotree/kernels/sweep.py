@@ -47,7 +47,7 @@ def _log(x: Any) -> Any:
 
 
 @cache
-def make_sweep(S: int, dtype: type[np.floating[Any]]) -> Callable[..., None]:
+def make_sweep(S: int, dtype: str) -> Callable[..., None]:
     """The kernel for S states in one precision."""
     W = VECTOR_BYTES // np.dtype(dtype).itemsize
     E = S * W  # from a class's first row to its exponents
@@ -166,7 +166,7 @@ def make_sweep(S: int, dtype: type[np.floating[Any]]) -> Callable[..., None]:
                         rows = stack((_log(like), g, maximum(g, g * -1.0), g * g, cross))
                         add_lane_sums(sums, to, rows * weight)
 
-    return bare_kernel(sweep, f"_{S}_{np.dtype(dtype).name}")
+    return bare_kernel(sweep, f"_{S}_{dtype}")
 
 
 @inline

@@ -8,17 +8,17 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from heterotree.data.alignment import Alignment
+from heterotree.data.arrays import Bools
 from heterotree.data.planted import PlantedTree, plant_tree
 from heterotree.data.tree import Tree
 from heterotree.data.tree_edit import canonical, prune, unroot
 from heterotree.kernels.compiler import announcing
-from heterotree.methods.likelihood.cost import plan as plan
 from heterotree.methods.likelihood.duplicates import Duplicates
 from heterotree.methods.likelihood.fitting import Fitter
 from heterotree.methods.likelihood.gradient import evaluate
-from heterotree.methods.likelihood.optimize import Scored
 from heterotree.methods.likelihood.problem import Problem
-from heterotree.methods.likelihood.result import Fit as Fit
+from heterotree.methods.likelihood.result import Fit
+from heterotree.methods.likelihood.scored import Scored
 from heterotree.methods.likelihood.search import Search
 from heterotree.models.model import Model
 from heterotree.runs.monitor import Monitor
@@ -64,7 +64,7 @@ def fit_tree(
 
 
 def _open_impossible_branches(
-    problem: Problem, tree: PlantedTree, real: np.ndarray, monitor: Monitor
+    problem: Problem, tree: PlantedTree, real: Bools, monitor: Monitor
 ) -> PlantedTree:
     """Zero lengths are kept, unless sequences differ across them, which has probability zero."""
     closed = real & (tree.lengths == 0)

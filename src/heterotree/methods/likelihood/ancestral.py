@@ -7,11 +7,11 @@ import numpy as np
 from heterotree.data.alignment import Alignment
 from heterotree.data.arrays import Floats
 from heterotree.data.planted import plant_tree
+from heterotree.data.tree import Tree
 from heterotree.kernels.opcodes import STATES
 from heterotree.methods.likelihood.gradient import evaluate
 from heterotree.methods.likelihood.graphs import sink_rows
 from heterotree.methods.likelihood.problem import Problem
-from heterotree.methods.likelihood.result import Fit
 from heterotree.models.model import Model
 from heterotree.models.propagators import Spectrum
 
@@ -19,18 +19,18 @@ _VALUES_AT_ONCE = 2**25
 
 
 def marginal_states(
-    alignment: Alignment, model: Model, fit: Fit, *, threads: int | None
+    alignment: Alignment, model: Model, values: Floats, tree: Tree, threads: int | None
 ) -> Iterator[tuple[int, Floats]]:
-    """Each inner node of the fit's tree, with its posterior probabilities by site and state."""
+    """Each inner node of a canonical unrooted tree, with its posterior probabilities by site and state."""
     problem = Problem(alignment, model, threads)
-    tree, _, listed = plant_tree(fit.tree)
-    spectrum = Spectrum(model.process(fit.values))
+    planted, _, listed = plant_tree(tree)
+    spectrum = Spectrum(model.process(values))
     # A polytomy has several planted nodes, all at distance zero; any one will do.
-    nodes, inner = np.unique(listed[fit.tree.num_tips :], return_index=True)
+    nodes, inner = np.unique(listed[tree.num_tips :], return_index=True)
     step = max(_VALUES_AT_ONCE // (len(problem.patterns.weights) * model.alphabet.size), 1)
     for first in range(0, len(nodes), step):
         batch = slice(first, first + step)
-        sinks = sink_rows(STATES, tree.topology.incoming[inner[batch]])
-        states = evaluate(problem.exact_engine, tree, spectrum, sinks).states
+        sinks = sink_rows(STATES, planted.topology.incoming[inner[batch]])
+        states = evaluate(problem.exact_engine, planted, spectrum, sinks).states
         for node, table in zip(nodes[batch].tolist(), states, strict=True):
             yield node, table.T[problem.pattern_of_site].astype(float, copy=False)

@@ -10,9 +10,10 @@ from heterotree.data.arrays import Bools, Floats, Ints
 from heterotree.data.planted import PlantedTree, Topology
 from heterotree.methods.likelihood.engine import Engine
 from heterotree.methods.likelihood.fusion import Fusion
-from heterotree.methods.likelihood.optimize import Scored, optimize
+from heterotree.methods.likelihood.optimize import optimize
 from heterotree.methods.likelihood.patches import open_length
 from heterotree.methods.likelihood.regraft import score_moves
+from heterotree.methods.likelihood.scored import Scored
 from heterotree.methods.parsimony.fitch import Fitch
 
 _LEAST_GAIN = 0.02

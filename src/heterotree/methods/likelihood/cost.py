@@ -36,7 +36,10 @@ def plan(
     """The steps of a fit or a search, with a rough time and peak memory."""
     cells = find_patterns(alignment)[0].codes.size
     threads = choose_threads(threads, cells, model)
-    steps, sweeps = [f"Fit {model.name} and the branch lengths"], 60.0 * (1 + 5 * len(model.nested()))
+    steps, sweeps = (
+        [f"Fit {model.name} and the branch lengths"],
+        60.0 * (1 + 5 * len(model.nested())),
+    )
     if search:
         steps = ["Build starting trees", *steps, "Climb by NNI and SPR"]
         sweeps += 150

@@ -74,14 +74,13 @@ class Engine:
         self._width = _round_up(patterns.allowed.shape[1], self._lanes)
         padded = np.pad(patterns.codes, ((0, 0), (0, -count % op.TILE)), constant_values=states)
         self._codes = np.ascontiguousarray(padded.reshape(taxa, -1, op.TILE).swapaxes(0, 1))
-        self._sweep = make_sweep(states, dtype)
+        self._sweep = make_sweep(states, np.dtype(dtype).name)
         self._buffers: dict[object, NDArray[Any]] = {}
         self._prepared: tuple[Spectrum, tuple[NDArray[Any], ...]] | None = None
         self._constant = None
         if ascertainment:
             codes = np.tile(np.arange(states, dtype=np.uint8), (taxa, 1))
             self._constant = Engine(Patterns(codes, np.ones(states), patterns.allowed), dtype)
-            self._constant._width = self._width
 
     def reweighted(self, weights: Floats) -> "Engine":
         """The same patterns with other weights. The two share work space, so use one at a time."""
@@ -117,6 +116,7 @@ class Engine:
             right,
             base,
             self._width,
+            self._lanes,
             _FLOOR[self.dtype],
             matrices,
         )
@@ -126,7 +126,9 @@ class Engine:
             # The correction's gradient is that of the constant patterns, weighted by how many
             # of each would have been seen.
             run_constant = self._constant._run_chunks
-            constant = np.exp(run_constant(program, matrices, generators, self._constant.weights)[0])
+            constant = np.exp(
+                run_constant(program, matrices, generators, self._constant.weights)[0]
+            )
             variable = max(1 - constant.sum(), 1e-12)
             unseen = constant * (self.weights.sum() / variable)
             sums += run_constant(program, matrices, generators, unseen)[1]
@@ -192,7 +194,9 @@ class Engine:
             base = np.zeros((groups, 4, classes, states, _round_up(self._width, VECTOR_BYTES // 8)))
             base[:, : op.TABLE, :, :, :states] = np.eye(states)
             base[:, op.TABLE :, :, :, : allowed.shape[1]] = allowed
-            base[:, op.TABLE + op.TRANSPOSED] *= (process.root * process.weights[:, None])[..., None]
+            base[:, op.TABLE + op.TRANSPOSED] *= (process.root * process.weights[:, None])[
+                ..., None
+            ]
             left = np.stack([spectrum.vectors, spectrum.inverse.swapaxes(-1, -2)], 1)
             undo = np.stack([spectrum.inverse, spectrum.vectors.swapaxes(-1, -2)] * 2, 1)
             scaled = process.generators * process.rates[:, None, None]

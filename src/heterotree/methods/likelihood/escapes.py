@@ -5,7 +5,8 @@ import numpy as np
 from heterotree.data.planted import PlantedTree
 from heterotree.methods.distance.joining import bionj_tree, jukes_cantor_distances
 from heterotree.methods.likelihood.climb import NARROW, USUAL, Climber, Reach
-from heterotree.methods.likelihood.optimize import Scored, optimize
+from heterotree.methods.likelihood.optimize import optimize
+from heterotree.methods.likelihood.scored import Scored
 from heterotree.methods.parsimony.fitch import Fitch
 
 

@@ -8,7 +8,8 @@ from heterotree.data.arrays import Bools
 from heterotree.data.planted import PlantedTree
 from heterotree.methods.likelihood.engine import Engine
 from heterotree.methods.likelihood.gradient import evaluate
-from heterotree.methods.likelihood.optimize import MAX_LENGTH, MIN_LENGTH, Scored, optimize
+from heterotree.methods.likelihood.optimize import MAX_LENGTH, MIN_LENGTH, optimize
+from heterotree.methods.likelihood.scored import Scored
 from heterotree.models.model import Model
 from heterotree.runs.monitor import Monitor
 

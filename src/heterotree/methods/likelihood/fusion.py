@@ -11,8 +11,8 @@ from heterotree.data.planted import PlantedTree, Topology
 from heterotree.kernels import opcodes as op
 from heterotree.methods.likelihood.engine import Engine
 from heterotree.methods.likelihood.graphs import sink_rows
-from heterotree.methods.likelihood.optimize import Scored
 from heterotree.methods.likelihood.patches import Patches, refine
+from heterotree.methods.likelihood.scored import Scored
 
 _HOPELESS = -10.0
 

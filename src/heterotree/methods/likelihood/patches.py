@@ -13,7 +13,8 @@ from heterotree.kernels import opcodes as op
 from heterotree.kernels.newton import apply_blocks, inverse_curvature
 from heterotree.methods.likelihood.engine import Engine
 from heterotree.methods.likelihood.graphs import with_sinks
-from heterotree.methods.likelihood.optimize import MIN_LENGTH, Scored, limit_lengths
+from heterotree.methods.likelihood.optimize import MIN_LENGTH, limit_lengths
+from heterotree.methods.likelihood.scored import Scored
 
 _SETTLED = 0.02  # lnL still to be gained
 _DOUBT = 1.5  # how far the promise of a Newton step may fall short
@@ -60,7 +61,9 @@ def refine(
         slope = np.zeros(len(trial))
         slope[branches] = sums[:, op.SLOPE : op.SLOPE + 3]
         blocks, closing = inverse_curvature(sums, here, shares, MIN_LENGTH)
-        target = limit_lengths(here, here + apply_blocks(blocks, branches, slope)[branches], closing)
+        target = limit_lengths(
+            here, here + apply_blocks(blocks, branches, slope)[branches], closing
+        )
         promise = promised_gain(sums, here, target) / shares
         promised = np.bincount(owner, promise.sum(1), len(gains))
         trial[branches] = np.where(rose[:, None], target, (here + best[branches]) / 2)

@@ -11,8 +11,8 @@ from heterotree.data.tree import Tree
 from heterotree.methods.likelihood.cost import choose_threads
 from heterotree.methods.likelihood.engine import Engine
 from heterotree.methods.likelihood.gradient import evaluate
-from heterotree.methods.likelihood.optimize import Scored
 from heterotree.methods.likelihood.result import Fit
+from heterotree.methods.likelihood.scored import Scored
 from heterotree.models.model import Model
 
 

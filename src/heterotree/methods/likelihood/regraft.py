@@ -5,8 +5,8 @@ import numpy as np
 from heterotree.data.arrays import Floats, Ints
 from heterotree.kernels.planted import regraft_graph
 from heterotree.methods.likelihood.engine import Engine
-from heterotree.methods.likelihood.optimize import Scored
 from heterotree.methods.likelihood.patches import Patches, open_length, refine
+from heterotree.methods.likelihood.scored import Scored
 
 
 def score_moves(

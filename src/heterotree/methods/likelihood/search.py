@@ -16,14 +16,17 @@ from heterotree.methods.likelihood.climb import USUAL, WIDE, Climber
 from heterotree.methods.likelihood.engine import Engine
 from heterotree.methods.likelihood.fitting import Fitter
 from heterotree.methods.likelihood.gradient import mean_rates
-from heterotree.methods.likelihood.optimize import Scored, optimize
+from heterotree.methods.likelihood.optimize import optimize
+from heterotree.methods.likelihood.scored import Scored
 from heterotree.methods.parsimony.fitch import Fitch
 from heterotree.models.model import Model
 from heterotree.runs.monitor import Monitor
 
 Step = Callable[[Climber, Scored], Scored]
 
-_PROGRESS = 0.1  # a cycle that gains less lnL has found nothing
+_CHANGED = 0.1  # in lnL: a cycle that gains more is followed by a wide climb
+_PROGRESS = 0.5  # one that gains less does not prolong the search
+_SMALL = 2**20  # taxa times patterns times states; a cycle takes less time than start-up
 _MAX_BIONJ_TAXA = 3000  # its time grows with the cube
 _ESCAPES: list[Step] = [
     escapes.likelihood_ratchet,
@@ -57,12 +60,18 @@ class Search:
         opening: list[Step] = [_climb, self._refit, *others, *finish]
 
         state = self.monitor.restore(self.key) or {"best": pilot.to_state(), "step": 0, "trace": []}
-        best, index, trace = Scored.from_state(state["best"], self.model), state["step"], state["trace"]
-        while len(trace) < (planned := _planned_cycles(trace, fast)):
-            self.monitor.progress("Searching", len(trace), planned, f"lnL {best.log_likelihood:.2f}")
+        best, index, trace = (
+            Scored.from_state(state["best"], self.model),
+            state["step"],
+            state["trace"],
+        )
+        while len(trace) < (planned := self._planned_cycles(trace, fast)):
+            self.monitor.progress(
+                "Searching", len(trace), planned, f"lnL {best.log_likelihood:.2f}"
+            )
             steps = opening
             if trace:
-                steps = _ESCAPES + finish * (best.log_likelihood > trace[-1] + _PROGRESS)
+                steps = _ESCAPES + finish * (best.log_likelihood > trace[-1] + _CHANGED)
             if index < len(steps):
                 rng = np.random.default_rng([*self.seed, 1 + len(trace), index])
                 best, index = steps[index](Climber(self.engine, guide, rng), best), index + 1
@@ -70,6 +79,14 @@ class Search:
                 trace, index = [*trace, best.log_likelihood], 0
             self.monitor.save(self.key, {"best": best.to_state(), "step": index, "trace": trace})
         return best, trace
+
+    def _planned_cycles(self, trace: list[float], fast: bool) -> int:
+        """The longer gains kept coming, the rougher the surface and the longer the wait."""
+        if fast:
+            patterns = self.engine.patterns
+            return 3 if patterns.codes.size * patterns.num_states < _SMALL else 2
+        last_gain = int(max(np.flatnonzero(np.diff(trace) > _PROGRESS) + 1, default=0))
+        return 1 + last_gain + 3 + last_gain // 2
 
     def _pilot(self, starts: Sequence[PlantedTree]) -> Scored:
         """The first tree, with the model roughly fitted on it."""
@@ -97,11 +114,3 @@ def _climb(climber: Climber, best: Scored) -> Scored:
 
 def _climb_widely(climber: Climber, best: Scored) -> Scored:
     return climber.settle(climber.climb(best, WIDE))
-
-
-def _planned_cycles(trace: list[float], fast: bool) -> int:
-    """The longer gains kept coming, the rougher the surface, and the longer we wait for more."""
-    if fast:
-        return 2
-    last_gain = int(max(np.flatnonzero(np.diff(trace) > _PROGRESS) + 1, default=0))
-    return 1 + last_gain + 3 + last_gain // 2
