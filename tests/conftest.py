@@ -5,6 +5,9 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import settings
 
+# The twins multiply tiny matrices, which a BLAS thread pool only slows down.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 settings.register_profile("repeatable", derandomize=True, database=None, deadline=None)
 settings.load_profile("repeatable")
 

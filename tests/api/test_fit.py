@@ -92,7 +92,7 @@ def test_several_trees_with_the_best_on_top(tmp_path):
 
 def test_a_finished_fit_comes_back_whole(tmp_path, monkeypatch):
     first = heterotree.fit(ROWS, BAD + GOOD, model="HKY+G4", ancestral=True, out=tmp_path)
-    monkeypatch.setattr("heterotree.api.fit.fit_tree", None)
+    monkeypatch.setattr("heterotree.methods.likelihood.analysis.fit_tree", None)
     again = heterotree.fit(ROWS, BAD + GOOD, model="HKY+G4", ancestral=True, out=tmp_path)
     assert again.record == first.record
     np.testing.assert_array_equal(again.site_log_likelihoods, first.site_log_likelihoods)
@@ -109,7 +109,7 @@ def test_trees_fitted_before_an_interruption_are_not_fitted_again(tmp_path, monk
         return fit_tree(*arguments, key=key, **options)
 
     unbroken = heterotree.fit(ROWS, BAD + GOOD, model="K80", seed=1)
-    monkeypatch.setattr("heterotree.api.fit.fit_tree", stop_once)
+    monkeypatch.setattr("heterotree.methods.likelihood.analysis.fit_tree", stop_once)
     with pytest.raises(KeyboardInterrupt):
         heterotree.fit(ROWS, BAD + GOOD, model="K80", seed=1, out=tmp_path)
     resumed = heterotree.fit(ROWS, BAD + GOOD, model="K80", out=tmp_path)

@@ -29,7 +29,7 @@ def test_the_example_gives_its_true_tree(alignment, examples):
 
 def test_a_finished_run_is_returned_without_searching(alignment, tmp_path, monkeypatch):
     first = heterotree.infer(alignment, out=tmp_path, threads=1, **SMALL)
-    monkeypatch.setattr("heterotree.api.infer.search_tree", None)
+    monkeypatch.setattr("heterotree.methods.likelihood.analysis.search_tree", None)
     again = heterotree.infer(alignment, out=tmp_path, threads=2, quiet=False, **SMALL)
     assert isinstance(again, heterotree.InferResult)
     assert again.record == first.record

@@ -6,7 +6,9 @@ from twins import code_counts, log_likelihood
 
 from heterotree.data.alignment import Alignment
 from heterotree.data.alphabet import DNA, PROTEIN
+from heterotree.methods.likelihood.analysis import fit_tree
 from heterotree.models.model import make_model
+from heterotree.runs.monitor import Monitor
 
 pytestmark = needs_iqtree
 
@@ -24,6 +26,28 @@ def test_fixed_likelihood(case):
     example = case.example()
     expected = case.iqtree(*example)
     assert log_likelihood(*example) == pytest.approx(expected, abs=tolerance(expected))
+    alignment, tree, model, x = example
+    fixed = make_model(model.fixed_name(x), alignment.alphabet, None)
+    found = fit_tree(alignment, fixed, tree, keep_lengths=True, threads=1, monitor=Monitor())
+    assert found.log_likelihood == pytest.approx(expected, abs=tolerance(expected))
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        *(Case(text, DNA) for text in ["JC", "HKY+I", "TIM2+FO+G4", "GTR+I+G4", "TN+R3"]),
+        *(Case(text, DNA) for text in ["GTR+I+R2", "HKY+G4+ASC"]),
+        *(Case(text, PROTEIN) for text in ["LG+G4", "WAG+F+I+G4", "JTT+FO+R3", "GTR20"]),
+        Case("GTR2+G4", BINARY),
+        Case("MK+ASC", FIVE_STATES),
+    ],
+    ids=str,
+)
+def test_a_fit_is_no_worse(case):
+    alignment, tree, model, _ = case.example(taxa=9, sites=400)
+    theirs = iqtree_log_likelihood(alignment, tree, case.text, keep_lengths=False)
+    ours = fit_tree(alignment, model, tree, threads=1, monitor=Monitor())
+    assert ours.log_likelihood > theirs - 0.1
 
 
 @pytest.mark.parametrize(

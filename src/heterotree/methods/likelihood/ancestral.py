@@ -21,7 +21,7 @@ _VALUES_AT_ONCE = 2**25
 def marginal_states(
     alignment: Alignment, model: Model, values: Floats, tree: Tree, threads: int | None
 ) -> Iterator[tuple[int, Floats]]:
-    """Each inner node of a canonical unrooted tree, with its posterior probabilities by site and state."""
+    """Each inner node of a canonical unrooted tree, with its posteriors by site and state."""
     problem = Problem(alignment, model, threads)
     planted, _, listed = plant_tree(tree)
     spectrum = Spectrum(model.process(values))

@@ -117,8 +117,6 @@ class Climber:
         moves, costs = self.guide.shortlist(tree, joints, reach.radius, reach.per_side, self.rng)
         wanted = int(reach.per_node * joints[tree.topology.num_tips :].sum()) + 10
         moves = moves[np.sort(np.argsort(costs, kind="stable")[:wanted])]
-        if len(moves) == 0:
-            return moves, np.zeros((0, 3))
         gains, lengths = score_moves(self.engine, current, moves, sweeps=3, hopeless=least)
         better = _above(gains, least)
         return moves[better], lengths[better]

@@ -3,7 +3,6 @@
 import copy
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -48,11 +47,6 @@ class Outcome:
     states: NDArray[np.floating[Any]]  # (STATES sink, state, pattern)
 
 
-@cache
-def _pool(threads: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(threads, "heterotree")
-
-
 def _round_up(number: int, step: int) -> int:
     return -(-number // step) * step
 
@@ -75,6 +69,7 @@ class Engine:
         padded = np.pad(patterns.codes, ((0, 0), (0, -count % op.TILE)), constant_values=states)
         self._codes = np.ascontiguousarray(padded.reshape(taxa, -1, op.TILE).swapaxes(0, 1))
         self._sweep = make_sweep(states, np.dtype(dtype).name)
+        self._pool = ThreadPoolExecutor(threads)  # its threads start on demand, and end with it
         self._buffers: dict[object, NDArray[Any]] = {}
         self._prepared: tuple[Spectrum, tuple[NDArray[Any], ...]] | None = None
         self._constant = None
@@ -173,7 +168,7 @@ class Engine:
                 sites,
             )
 
-        others = [_pool(self.threads - 1).submit(work, worker) for worker in range(1, workers)]
+        others = [self._pool.submit(work, worker) for worker in range(1, workers)]
         work(0)
         for other in others:
             other.result()

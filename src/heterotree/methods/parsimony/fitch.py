@@ -10,6 +10,7 @@ from heterotree.kernels.buffers import aligned_zeros
 
 MAX_RADIUS = 30
 _MAX_SITES = 2**14  # an even sample of this many guides as well as all would
+_MAX_BITS = 2**31
 
 
 class Fitch:
@@ -19,14 +20,14 @@ class Fitch:
         codes, states = patterns.codes, patterns.num_states
         repeated = sum(np.count_nonzero(codes == state, 0) > 1 for state in range(states))
         running = np.cumsum(counts * (np.asarray(repeated) > 1))
-        step = max(running[-1] / _MAX_SITES, 1.0)
+        self.taxa, self.counts = len(codes), counts
+        rows = 4 * self.taxa + MAX_RADIUS
+        step = max(running[-1] / min(_MAX_SITES, _MAX_BITS // (rows * states)), 1.0)
         columns = codes[:, np.searchsorted(running, np.arange(step / 2, running[-1], step))]
         self._sites = counts.sum() / step
         bits = 64 * fitch.WORDS
         padding = -columns.shape[1] % bits if columns.size else bits
         columns = np.pad(columns, ((0, 0), (0, padding)), constant_values=states)
-        self.taxa, self.counts = len(codes), counts
-        rows = 4 * self.taxa + MAX_RADIUS
         self._sets = aligned_zeros((rows, columns.shape[1] // bits, states, fitch.WORDS), np.uint64)
         for state, allowed in enumerate(patterns.allowed.astype(bool)):
             packed = np.packbits(allowed[columns], axis=1)
