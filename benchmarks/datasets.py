@@ -41,3 +41,16 @@ SEARCH_SETS = [
     Dataset("microspo_small", "lba-microsporidia/microspo_small.fa", "LG+G4"),
     Dataset("p140_50", "raxml/p140.phy", "LG+G4", first_taxa=50),
 ]
+
+# The search's settings were chosen without these.
+UNSEEN_SETS = [
+    Dataset("DS1", "ds/DS1.fasta", "GTR+F+I+G4"),
+    Dataset("DS3", "ds/DS3.fasta", "HKY+F+R3"),
+    Dataset("turtle", "turtle/turtle.fa.gz", "GTR+F+G4"),
+    Dataset("ef2", "ef2/ef2.ali", "WAG+F+G4"),
+]
+
+NEMATODE = Dataset("nematode", "lba-nematode/nematode.phy.gz", "LG+G4")
+D2000 = Dataset("d2000", "raxml/d2000.phy.gz", "GTR+F+G4")
+SIMION = Dataset("simion2017", "simion2017/simion2017_rebuilt.fa.gz", "LG+G4")
+SIMION_TREE = "simion2017/tree_97sp_LGF-PARTITION.tre"
