@@ -131,3 +131,39 @@ def test_pruned_trees_read_back(keep, mark, tmp_path):
 def test_refusals(function, inputs, options, message):
     with pytest.raises(InputError, match=message):
         function(*inputs, **options)
+
+
+WEIGHTED = """#NEXUS
+begin trees;
+  translate 1 A, 2 B, 3 C, 4 D, 5 E;
+  tree tree_1 [p = 0.600, P = 0.600] = [&W 0.600000] ((1:1,2:1):2,3:1,(4:1,5:1):1);
+  tree tree_2 [p = 0.200, P = 0.800] = [&W 1/5] ((1:6,3:1):1,2:1,(4:1,5:1):1);
+  tree tree_3 [p = 0.200, P = 1.000] = [&w 0.2] ((1:1,3:1):1,2:1,(4:1,5:1):6);
+  tree tree_4 [p = 0.000, P = 1.000] = [&W 0.000000] ((1:1,4:1):1,2:1,(3:1,5:1):1);
+end;"""
+
+
+def test_trees_count_by_their_weights():
+    assert api.consensus(WEIGHTED).newick == "(A:2,B:1,(C:1,(D:1,E:1)1:2)0.6:2);\n"
+    assert api.consensus(WEIGHTED, method="strict").newick == "(A:2,B:1,C:1,(D:1,E:1)1:2);\n"
+    rerooted = api.root(api.prune(WEIGHTED, drop_taxa="E").newick, outgroup="D").newick
+    assert "0.6" in api.consensus(rerooted).tree.labels
+
+
+def test_weights_that_tie_make_no_majority():
+    text = "[&W 0.1] ((A,B),C,D); [&W 0.2] ((A,B),C,D); [&W 0.3] ((A,C),B,D);"
+    assert api.consensus(text).newick == "(A,B,C,D);\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "burnin", "words"),
+    [
+        (WEIGHTED, "25%", "Leave out --burnin"),
+        ("[&W 0] (A,B,C);", 0, "weight 0"),
+        ("[&W -1] (A,B,C);", 0, "not a weight"),
+        ("[&W 1/0] (A,B,C);", 0, "not a weight"),
+    ],
+)
+def test_unusable_weights(text, burnin, words):
+    with pytest.raises(InputError, match=words):
+        api.consensus(text, burnin=burnin)

@@ -6,7 +6,7 @@ only if `out` names a folder.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 
 from heterotree.api.inputs import FilePath, Names, TreeSource, load_names
@@ -69,12 +69,16 @@ def consensus(
     "extended" goes on to add the commonest splits that fit. `threshold` is the least frequency
     that a split needs. `burnin` drops trees from the start of each input: a number, a proportion
     below 1, or a percentage such as "25%". Roots are ignored unless `rooted`. `shared_taxa` prunes
-    to the taxa in every tree, where differing taxa are otherwise refused.
+    to the taxa in every tree, where differing taxa are otherwise refused. Each tree counts by its
+    `weight`, which a file gives as [&W].
     """
     least_frequency(method, threshold)  # Refuse bad settings before reading a long file.
     amount = _parse_burnin(burnin)
     groups, inputs = load_entries(trees)
-    entries = [entry for group in groups for entry in _after_burnin(group, amount)]
+    entries = [e for group in groups for e in _after_burnin(group, amount) if e.tree.weight]
+    if not entries:
+        raise InputError("Every tree has weight 0. Correct or remove the [&W] comments.")
+    weights = [entry.tree.weight for entry in entries]
     if rooted:
         require_rooted(entries)
     used = on_shared_taxa([e.tree for e in entries]) if shared_taxa else with_same_taxa(entries)
@@ -88,12 +92,14 @@ def consensus(
         "shared_taxa": shared_taxa,
     }
     run = Run("tree consensus", inputs, options, out=out, seed=0, force=force, quiet=quiet)
-    tree = consensus_tree(count_splits(used, rooted), method, threshold)
+    tree = consensus_tree(count_splits(used, rooted, weights), method, threshold)
     read = sum(map(len, groups))
     run.monitor.note(
         f"{method.capitalize()} consensus of {len(used):,} of {read:,} trees: "
         f"{tree.num_tips:,} taxa, {sum(map(bool, tree.labels)):,} splits."
     )
+    if len(set(weights)) > 1:
+        run.monitor.note("Trees count by their [&W] weights.")
     if not rooted and all(entry.tree.rooted for entry in entries):
         run.monitor.note("Roots are ignored. Add --rooted for a consensus of clades.")
     return _finish(run, [tree], {"trees_read": read, "trees_used": len(used)})
@@ -129,7 +135,7 @@ def root(
         done = [tree_edit.root_at_midpoint(entry.tree, entry.title) for entry in entries]
     else:
         done = [tree_edit.unroot(entry.tree) for entry in entries]
-    return _finish(run, done, {})
+    return _finish(run, _with_weights(done, entries), {})
 
 
 def prune(
@@ -158,7 +164,7 @@ def prune(
         if not (left := wanted.intersection(entry.tree.names)):
             raise InputError(f"No taxa would be left in {entry.title}. Keep at least one.")
         done.append(tree_edit.prune(entry.tree, left))
-    return _finish(run, done, {})
+    return _finish(run, _with_weights(done, entries), {})
 
 
 def _finish(run: Run, trees: Sequence[Tree], details: Record) -> TreeResult:
@@ -169,6 +175,10 @@ def _finish(run: Run, trees: Sequence[Tree], details: Record) -> TreeResult:
         run.write("tree.nwk", (f"{line}\n" for line in lines))
         record = run.finish({"tree": lines[0], "rooted": trees[0].rooted, "trees": lines} | details)
     return TreeResult(record, run.path, tuple(trees))
+
+
+def _with_weights(trees: Sequence[Tree], entries: Sequence[Entry]) -> list[Tree]:
+    return [replace(t, weight=entry.tree.weight) for t, entry in zip(trees, entries, strict=True)]
 
 
 def _all_taxa(entries: Sequence[Entry]) -> set[str]:
@@ -206,6 +216,11 @@ def _parse_burnin(burnin: float | str) -> Fraction:
 
 
 def _after_burnin(entries: list[Entry], amount: Fraction) -> list[Entry]:
+    if amount and len({entry.tree.weight for entry in entries}) > 1:
+        raise InputError(
+            f"The trees in {entries[0].source} have [&W] weights, so they are a summary and not a "
+            "chain. Leave out --burnin, or give the chain itself, such as MrBayes's .t file."
+        )
     skipped = math.floor(amount * len(entries) if amount < 1 else amount)
     if skipped >= len(entries):
         raise InputError(

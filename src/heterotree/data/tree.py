@@ -26,6 +26,7 @@ class Tree:
     `lengths[v]` is the length of the branch above node `v`, NaN where none is given.
     `labels[v]` is the label of inner node `v` (a support value or a name), or "". Tips have "".
     `rooted` says whether the position of the root means anything.
+    `weight` is how much the tree counts in a sample, as a [&W] comment gives it.
     """
 
     names: tuple[str, ...]
@@ -33,6 +34,7 @@ class Tree:
     lengths: NDArray[np.float64]
     labels: tuple[str, ...]
     rooted: bool = False
+    weight: float = 1.0
 
     @property
     def num_tips(self) -> int:

@@ -20,7 +20,8 @@ _NEEDS_QUOTES = re.compile(r"""[\s()\[\]{}'":;,=\\]""")
 def format_newick(tree: Tree) -> str:
     """The tree on one line, ending in ";".
 
-    [&R] or [&U] comes first only where the shape of the root would suggest the opposite.
+    [&R] or [&U] comes first only where the shape of the root would suggest the opposite,
+    and [&W] only for a weight other than 1.
     """
     children = tree.children()
     labels = (*tree.names, *tree.labels[tree.num_tips :])
@@ -32,6 +33,8 @@ def format_newick(tree: Tree) -> str:
     pieces = []
     if tree.rooted != (len(children[root]) == 2):
         pieces.append("[&R] " if tree.rooted else "[&U] ")
+    if tree.weight != 1:
+        pieces.append(f"[&W {tree.weight!r}] ")
     pending: list[int | str] = [";", root]
     while pending:
         item = pending.pop()

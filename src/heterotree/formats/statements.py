@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from heterotree.errors import InputError
 
@@ -12,6 +12,7 @@ WORD = re.compile(rf"{QUOTED}|[^\s,=]+")
 _QUOTED = re.compile(QUOTED)
 _SPECIAL = re.compile(r"""[\[;'"]""")
 _BRACKET = re.compile(r"[\[\]]")
+_WEIGHT = re.compile(r"\[&W\s+([^\]]*)\]", re.IGNORECASE)
 _ROOTING = {"[&R]": True, "[&U]": False}
 
 
@@ -19,19 +20,19 @@ _ROOTING = {"[&R]": True, "[&U]": False}
 class Statement:
     """The text up to a semicolon, without its comments.
 
-    `rooted` is what a [&R] or [&U] comment said. `ended` is false if the file stopped first.
+    `rooted` is what a [&R] or [&U] comment said, and `weight` what a [&W] comment said.
     """
 
     text: str
     line: int
     rooted: bool | None
-    ended: bool
+    weight: str | None
 
 
 def statements(text: str) -> Iterator[Statement]:
     """Split at the semicolons that lie outside quotes and comments. Blank parts are skipped."""
     pieces: list[str] = []
-    rooted = None
+    rooted = weight = None
     position = kept = counted = 0
     line = 1
     while True:
@@ -41,16 +42,18 @@ def statements(text: str) -> Iterator[Statement]:
             pieces.append(text[kept:at])
             position = kept = _comment_end(text, at)
             rooted = _ROOTING.get(text[at:position].upper(), rooted)
+            if weighted := _WEIGHT.fullmatch(text, at, position):
+                weight = weighted[1]
         elif mark in ("'", '"'):
             position = _quote_end(text, at)
         else:
             body = "".join([*pieces, text[kept:at]]).lstrip()
             line += text.count("\n", counted, at)
             if body:
-                yield Statement(body.rstrip(), line - body.count("\n"), rooted, bool(found))
+                yield Statement(body.rstrip(), line - body.count("\n"), rooted, weight)
             if not found:
                 return
-            pieces, rooted, counted = [], None, at
+            pieces, rooted, weight, counted = [], None, None, at
             position = kept = at + 1
 
 
@@ -99,6 +102,6 @@ def nexus_commands(text: str) -> Iterator[tuple[str, str, Statement]]:
         rest = statement.text[len(command) :].lstrip()
         if command == "begin":
             block = rest.lower()
-        yield block, command, Statement(rest, statement.line, statement.rooted, statement.ended)
+        yield block, command, replace(statement, text=rest)
         if command in ("end", "endblock"):
             block = ""

@@ -1,5 +1,6 @@
 """Files of trees, in Newick or NEXUS."""
 
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -21,6 +22,7 @@ from heterotree.formats.statements import (
 
 _Found = Iterator[tuple[Statement, dict[str, str]]]
 
+_MAX_WEIGHT = 1e15
 _COUNTS = re.compile(r"\d+(?:[ \t]+\d+)?\s+(?=\()")  # PHYLIP and PAML may put counts first
 _TREE_NAME = re.compile(rf"\*?\s*+(?:{QUOTED}|[^=]*+)\s*=\s*")
 _TRANSLATION = re.compile(rf"({QUOTED}|[^\s,]+)\s*({QUOTED}|[^,\n]*)")
@@ -41,10 +43,26 @@ def parse_trees(text: str, source: str = "tree") -> list[Tree]:
             raise InputError("it is empty. Give Newick or NEXUS trees.")
         for found, translation in _nexus_trees(text) if is_nexus(text) else _newick_trees(text):
             with naming(f"tree {len(trees) + 1} (line {found.line})"):
-                trees.append(parse_newick(found.text, found.rooted, translation))
+                tree = parse_newick(found.text, found.rooted, translation)
+                trees.append(replace(tree, weight=_weight(found.weight)) if found.weight else tree)
         if not trees:
             raise InputError("it holds no tree. Give Newick trees or a NEXUS TREES block.")
     return trees
+
+
+def _weight(text: str) -> float:
+    """MrBayes writes a probability, and PAUP* a fraction such as 1/3."""
+    above, slash, below = text.partition("/")
+    try:
+        weight = float(above) / (float(below) if slash else 1)
+    except (ValueError, ZeroDivisionError):
+        weight = math.nan
+    if not 0 <= weight <= _MAX_WEIGHT:
+        raise InputError(
+            f"[&W {text[:40]}] is not a weight. "
+            f"Write a number from 0 to {_MAX_WEIGHT:g}, or a fraction such as 1/3."
+        )
+    return weight
 
 
 def _newick_trees(text: str) -> _Found:

@@ -13,24 +13,34 @@ from heterotree.errors import InputError
 
 Method = Literal["strict", "majority", "extended"]
 
+_DECIMALS = 14
+
 
 @dataclass(frozen=True)
 class SplitSample:
-    """The splits of a sample of trees. `lengths` has one entry per tree that holds the split."""
+    """The splits of a sample of trees.
+
+    `lengths` and `weights` have one entry per tree that holds the split. Sums are exact, so that
+    they do not depend on the order of the trees.
+    """
 
     names: tuple[str, ...]
-    trees: int
+    total_weight: float
+    least_weight: float
     rooted: bool
     lengths: dict[int, list[float]]
+    weights: dict[int, list[float]]
 
     def frequency(self, split: int) -> float:
-        return len(self.lengths[split]) / self.trees
+        # Rounded, so that weights such as 0.1 + 0.2 against 0.3 make a tie and not a majority.
+        return round(math.fsum(self.weights[split]) / self.total_weight, _DECIMALS)
 
     def mean_length(self, split: int) -> float:
         """The mean over the trees that hold the split and give it a length; NaN if none does."""
-        given = [length for length in self.lengths[split] if not math.isnan(length)]
-        # An exact sum does not depend on the order of the trees.
-        return math.fsum(given) / len(given) if given else math.nan
+        pairs = zip(self.lengths[split], self.weights[split], strict=True)
+        given = [(length, weight) for length, weight in pairs if not math.isnan(length)]
+        total = math.fsum(weight for _, weight in given)
+        return math.fsum(length * weight for length, weight in given) / total if given else math.nan
 
     def ranked(self, least: float = 0.0) -> list[int]:
         """Inner splits of at least this frequency, commonest first. Names decide ties."""
@@ -42,16 +52,23 @@ class SplitSample:
         return sorted(found, key=self.frequency, reverse=True)
 
 
-def count_splits(trees: Sequence[Tree], rooted: bool = False) -> SplitSample:
-    """Gather the splits of one or more trees that have the same names."""
+def count_splits(
+    trees: Sequence[Tree], rooted: bool = False, weights: Sequence[float] | None = None
+) -> SplitSample:
+    """Gather the splits of one or more trees that have the same names. Weights are above 0."""
     names = set(trees[0].names)
+    weights = weights or [1.0] * len(trees)
     lengths: dict[int, list[float]] = defaultdict(list)
-    for tree in trees:
+    held: dict[int, list[float]] = defaultdict(list)
+    for tree, weight in zip(trees, weights, strict=True):
         if set(tree.names) != names:
             raise ValueError("the trees must have the same taxa")
         for split, length in splits(tree, rooted).items():
             lengths[split].append(length)
-    return SplitSample(tuple(sorted(names)), len(trees), rooted, dict(lengths))
+            held[split].append(weight)
+    return SplitSample(
+        tuple(sorted(names)), math.fsum(weights), min(weights), rooted, dict(lengths), dict(held)
+    )
 
 
 def least_frequency(method: Method, threshold: float | None) -> float:
@@ -94,7 +111,8 @@ def consensus_tree(
         if sample.frequency(split) > 0.5 or _compatible(split, chosen):
             chosen.append(split)
     # With these digits, only a split that is in every tree is labelled 1.
-    digits = max(3, len(str(sample.trees)))
+    shares = min(sample.total_weight / sample.least_weight, 10**_DECIMALS)
+    digits = max(3, len(str(round(shares))))
     labels = {split: f"{sample.frequency(split):.{digits}g}" for split in chosen}
     labels |= {split: "" for split in sample.lengths if not is_inner(split, tips, sample.rooted)}
     branches = {split: (sample.mean_length(split), label) for split, label in labels.items()}
