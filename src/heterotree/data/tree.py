@@ -27,6 +27,8 @@ class Tree:
     `labels[v]` is the label of inner node `v` (a support value or a name), or "". Tips have "".
     `rooted` says whether the position of the root means anything.
     `weight` is how much the tree counts in a sample, as a [&W] comment gives it.
+    `compositions[v]` is the equilibrium composition of the branch above node `v`, and at the root
+    the root's own. Edits that change branches drop them.
     """
 
     names: tuple[str, ...]
@@ -35,6 +37,7 @@ class Tree:
     labels: tuple[str, ...]
     rooted: bool = False
     weight: float = 1.0
+    compositions: Floats | None = None
 
     @property
     def num_tips(self) -> int:
@@ -59,6 +62,7 @@ def build_tree(
     lengths: Sequence[float] | Floats,
     labels: Sequence[str] | None = None,
     rooted: bool = False,
+    compositions: Floats | None = None,
 ) -> Tree:
     """Make a tree from nodes whose tips come first and whose inner nodes are in any order.
 
@@ -95,7 +99,14 @@ def build_tree(
         lengths=np.asarray(lengths, dtype=np.float64)[order],
         labels=("",) * tips + tuple(inner_labels),
         rooted=rooted,
+        compositions=None if compositions is None else np.asarray(compositions, float)[order],
     )
+
+
+def gc_composition(gc: float | Floats) -> Floats:
+    """Frequencies of A, C, G and T, on a new last axis, with A = T and C = G."""
+    strong = np.asarray(gc, dtype=np.float64) / 2
+    return np.stack([0.5 - strong, strong, strong, 0.5 - strong], axis=-1)
 
 
 def _children(parent: list[int], tips: int) -> list[list[int]]:

@@ -11,7 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from heterotree.data.arrays import Ints
+from heterotree.data.arrays import Floats, Ints
 from heterotree.data.taxon_match import find_names, list_names, match_names
 from heterotree.data.tree import Tree, build_tree
 from heterotree.errors import InputError
@@ -196,7 +196,9 @@ class _Draft:
         self.parent[node], self.lengths[node] = root, distance
         self.hang_from(root)
 
-    def build(self, rooted: bool, tips: Sequence[int] | None = None) -> Tree:
+    def build(
+        self, rooted: bool, tips: Sequence[int] | None = None, compositions: Floats | None = None
+    ) -> Tree:
         """The finished tree, with only the given tips, in their order, if any are given."""
         tips = range(len(self.tips)) if tips is None else tips
         nodes = [*tips, *range(len(self.tips), len(self.parent))]
@@ -205,7 +207,8 @@ class _Draft:
         labels = [f"{name}/{value}" if name and value else name or value for name, value in parts]
         parent = [number[self.parent[node]] for node in nodes]
         lengths = [self.lengths[node] for node in nodes]
-        return build_tree([self.tips[tip] for tip in tips], parent, lengths, labels, rooted)
+        kept = None if compositions is None else compositions[nodes]
+        return build_tree([self.tips[tip] for tip in tips], parent, lengths, labels, rooted, kept)
 
 
 def _name_and_support(label: str) -> tuple[str, str]:
@@ -245,7 +248,7 @@ def _restrict(tree: Tree, tips: Sequence[int]) -> Tree:
 
 def _with_tip_order(tree: Tree, names: Sequence[str]) -> Tree:
     number = {name: tip for tip, name in enumerate(tree.names)}
-    return _Draft(tree).build(tree.rooted, [number[name] for name in names])
+    return _Draft(tree).build(tree.rooted, [number[name] for name in names], tree.compositions)
 
 
 def _hang_from(tree: Tree, node: int) -> Tree:
@@ -289,7 +292,8 @@ def _try_outgroup(tree: Tree, outgroup: set[str]) -> tuple[Tree | None, set[str]
     sides = given.children()[given.root]
     in_place = len(sides) == 2 and any(_names_below(given, [side]) == outgroup for side in sides)
     if in_place and (tree.rooted or tree.num_tips == 2):
-        return replace(given, rooted=True), set()
+        untouched = tree.compositions is not None and given.num_nodes == tree.num_nodes
+        return replace(tree if untouched else given, rooted=True), set()
 
     # Hang the tree from the node around which the most taxa lie in parts free of the outgroup.
     work = canonical(unroot(given))

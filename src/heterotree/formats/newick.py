@@ -2,13 +2,16 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from heterotree.data.arrays import Floats
 from heterotree.data.names import check_names
 from heterotree.data.tree import Tree
 from heterotree.errors import InputError
+from heterotree.formats.annotations import format_comments, node_compositions
 from heterotree.formats.statements import QUOTED, quote, unquote
 
 # A bracket or comma, the label after it, and whatever else comes before the next one.
@@ -17,17 +20,19 @@ _DECIMAL_COMMA = re.compile(r":\s*-?\d+,\d+(?:[eE][-+]?\d+)?\s*[,)]")
 _NEEDS_QUOTES = re.compile(r"""[\s()\[\]{}'":;,=\\]""")
 
 
-def format_newick(tree: Tree) -> str:
+def format_newick(tree: Tree, notes: Mapping[str, Floats] | None = None) -> str:
     """The tree on one line, ending in ";".
 
     [&R] or [&U] comes first only where the shape of the root would suggest the opposite,
-    and [&W] only for a weight other than 1.
+    and [&W] only for a weight other than 1. Compositions and `notes`, each a number or a
+    vector per node, follow the labels as [&pi={...},note=...].
     """
     children = tree.children()
     labels = (*tree.names, *tree.labels[tree.num_tips :])
+    comments = format_comments(tree, notes)
     endings = [
-        quote(label, _NEEDS_QUOTES) + ("" if math.isnan(length) else f":{length:.10g}")
-        for label, length in zip(labels, tree.lengths.tolist(), strict=True)
+        quote(label, _NEEDS_QUOTES) + comment + ("" if math.isnan(length) else f":{length:.10g}")
+        for label, comment, length in zip(labels, comments, tree.lengths.tolist(), strict=True)
     ]
     root = tree.num_nodes - 1
     pieces = []
@@ -50,12 +55,18 @@ def format_newick(tree: Tree) -> str:
     return "".join(pieces)
 
 
-def parse_newick(text: str, rooted: bool | None, translation: Mapping[str, str]) -> Tree:
+def parse_newick(
+    text: str,
+    rooted: bool | None,
+    translation: Mapping[str, str],
+    compositions: Sequence[tuple[str, int]] = (),
+) -> Tree:
     """Parse one tree, already stripped of its comments and semicolon.
 
     Tips are numbered in the order written. `translation` replaces tip labels.
+    `compositions` are those of a `Statement`.
     """
-    text = text.replace("\n", "")
+    written, text = text, text.replace("\n", "")
     if not text.startswith("("):
         raise InputError(
             f"a tree starts with a parenthesis, not with {text[:30]!r}. Give Newick or NEXUS trees."
@@ -100,8 +111,35 @@ def parse_newick(text: str, rooted: bool | None, translation: Mapping[str, str])
         )
     names = tuple(translation.get(labels[tip], labels[tip]) for tip in tips)
     check_names(names)
-    rooted = len(children) == 2 if rooted is None else rooted
-    return _tips_first(names, tips, parent, lengths, labels, rooted)
+    # A composition at the root says that the root means something, however many children it has.
+    rooted = len(children) == 2 or bool(compositions) if rooted is None else rooted
+    tree = _tips_first(names, tips, parent, lengths, labels, rooted)
+    if not compositions:
+        return tree
+    return replace(tree, compositions=node_compositions(tree, _at_nodes(written, compositions)))
+
+
+def _at_nodes(text: str, comments: Sequence[tuple[str, int]]) -> dict[int, str]:
+    """The comments of a well-formed tree by node. Each belongs to the last mark before it."""
+    starts = [step.start() for step in _STEP.finditer(text)]
+    marks = np.array([text[start] for start in starts])
+    is_inner = marks == ")"
+    is_tip = ~is_inner & np.append(marks[1:] != "(", True)
+    nodes = np.where(is_inner, is_tip.sum() + is_inner.cumsum(), is_tip * is_tip.cumsum()) - 1
+    steps = np.searchsorted(starts, [len(text) - distance for _, distance in comments]) - 1
+    found: dict[int, str] = {}
+    for (value, _), step in zip(comments, steps.tolist(), strict=True):
+        node = int(nodes[step]) if step >= 0 else -1
+        if node < 0:
+            raise InputError(
+                f"pi={value[:60]} stands before an opening parenthesis. "
+                "Put a composition after its taxon, or after the parenthesis that closes its clade."
+            )
+        if found.setdefault(node, value) != value:
+            raise InputError(
+                f"one branch has both pi={found[node][:60]} and pi={value[:60]}. Remove one."
+            )
+    return found
 
 
 def _misplaced(context: str, inside: bool) -> str:

@@ -13,6 +13,7 @@ _QUOTED = re.compile(QUOTED)
 _SPECIAL = re.compile(r"""[\[;'"]""")
 _BRACKET = re.compile(r"[\[\]]")
 _WEIGHT = re.compile(r"\[&W\s+([^\]]*)\]", re.IGNORECASE)
+_PI = re.compile(r"""\[\s*&(?:[^\]]*?[,&\s])??pi\s*=\s*("?\{[^}\]]*\}?|[^,\]]*)""", re.IGNORECASE)
 _ROOTING = {"[&R]": True, "[&U]": False}
 
 
@@ -21,39 +22,48 @@ class Statement:
     """The text up to a semicolon, without its comments.
 
     `rooted` is what a [&R] or [&U] comment said, and `weight` what a [&W] comment said.
+    `compositions` has the value in each [&pi=...] comment and its distance from the end of `text`.
     """
 
     text: str
     line: int
     rooted: bool | None
     weight: str | None
+    compositions: tuple[tuple[str, int], ...] = ()
 
 
 def statements(text: str) -> Iterator[Statement]:
     """Split at the semicolons that lie outside quotes and comments. Blank parts are skipped."""
     pieces: list[str] = []
     rooted = weight = None
-    position = kept = counted = 0
+    compositions: list[tuple[str, int]] = []
+    position = kept = counted = size = 0
     line = 1
     while True:
         found = _SPECIAL.search(text, position)
         at, mark = (found.start(), found.group()) if found else (len(text), "")
         if mark == "[":
             pieces.append(text[kept:at])
+            size += at - kept
             position = kept = _comment_end(text, at)
             rooted = _ROOTING.get(text[at:position].upper(), rooted)
             if weighted := _WEIGHT.fullmatch(text, at, position):
                 weight = weighted[1]
+            elif composition := _PI.match(text, at, position):
+                compositions.append((composition[1], size))
         elif mark in ("'", '"'):
             position = _quote_end(text, at)
         else:
             body = "".join([*pieces, text[kept:at]]).lstrip()
             line += text.count("\n", counted, at)
             if body:
-                yield Statement(body.rstrip(), line - body.count("\n"), rooted, weight)
+                end = size + at - kept - (len(body) - len(body.rstrip()))
+                placed = tuple((value, max(end - place, 0)) for value, place in compositions)
+                yield Statement(body.rstrip(), line - body.count("\n"), rooted, weight, placed)
             if not found:
                 return
             pieces, rooted, weight, counted = [], None, None, at
+            compositions, size = [], 0
             position = kept = at + 1
 
 

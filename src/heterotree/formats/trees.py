@@ -2,14 +2,15 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from os import PathLike
 
+from heterotree.data.arrays import Floats
 from heterotree.data.tree import Tree
 from heterotree.errors import InputError
 from heterotree.formats.files import naming, read_text
-from heterotree.formats.newick import parse_newick
+from heterotree.formats.newick import format_newick, parse_newick
 from heterotree.formats.statements import (
     QUOTED,
     WORD,
@@ -43,11 +44,18 @@ def parse_trees(text: str, source: str = "tree") -> list[Tree]:
             raise InputError("it is empty. Give Newick or NEXUS trees.")
         for found, translation in _nexus_trees(text) if is_nexus(text) else _newick_trees(text):
             with naming(f"tree {len(trees) + 1} (line {found.line})"):
-                tree = parse_newick(found.text, found.rooted, translation)
+                tree = parse_newick(found.text, found.rooted, translation, found.compositions)
                 trees.append(replace(tree, weight=_weight(found.weight)) if found.weight else tree)
         if not trees:
             raise InputError("it holds no tree. Give Newick trees or a NEXUS TREES block.")
     return trees
+
+
+def format_nexus_tree(tree: Tree, notes: Mapping[str, Floats] | None = None) -> str:
+    """A NEXUS file of one tree, whose compositions and `notes` FigTree shows as node attributes."""
+    rooting = "[&R] " if tree.rooted else "[&U] "
+    newick = format_newick(tree, notes).removeprefix(rooting)
+    return f"#NEXUS\nbegin trees;\n  tree tree1 = {rooting}{newick}\nend;\n"
 
 
 def _weight(text: str) -> float:
