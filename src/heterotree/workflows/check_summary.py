@@ -1,0 +1,196 @@
+"""The record of `check` in words and tables."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from heterotree.runs.folder import Record
+from heterotree.statistics.symmetry import TESTS
+from heterotree.workflows.check import LEVEL, Diagnosis
+
+_TAXA_SHOWN = 10
+_TAXA_NAMED = 3
+_STATISTICS = {
+    "chi2": "across taxa, Foster's test",
+    "mean": "across taxa, mean departure",
+    "max": "across taxa, largest departure",
+    "div": "across sites, states per site",
+    "conv": "across sites, convergence",
+    "var": "across sites, variance",
+}
+_MODELS = {"dna": ["-m GG98+G4", "-m GTR+NHS+G4"], "protein": ["-m LG+NHS+G4"]}
+_USUAL_SCHEME = {"dna": "ry", "protein": "dayhoff6"}
+
+Rows = Iterable[Sequence[object]]
+
+
+def conclusions(record: Record) -> list[str]:
+    """Which taxa deviate, by how much, and what to run next."""
+    verdict, kind, div = record["verdict"], record["data"]["alphabet"], record["checks"]["div"]
+    if verdict["heterogeneous"]:
+        lines = [f"Composition differs among taxa (p = {verdict['p']:.2g}).", _deviants(record)]
+        if verdict["p"] < 1e-6:
+            lines[0] = "Composition differs among taxa (p < 0.000001)."
+    else:
+        lines = [
+            f"There is no evidence that composition differs among taxa (p = {verdict['p']:.2g})."
+        ]
+    if constrained := div["p"] <= LEVEL and (div["z"] or 0) > 2:
+        lines.append(
+            f"Sites hold fewer states than {record['model']} predicts ({div['observed']:.2f} "
+            f"against {div['expected']:.2f}, z = {div['z']:.1f}), which can draw long branches "
+            "together."
+        )
+    if record["saturation"] is not None:
+        lines.append(
+            f"Saturation hides about {max(record['saturation'], 0):.0%} of the substitutions "
+            "between taxa."
+        )
+    options = [*_MODELS.get(kind, ["-m GTR+NHS+G4"])] if verdict["heterogeneous"] else []
+    scheme = _USUAL_SCHEME.get(kind)
+    if scheme and (verdict["heterogeneous"] or (constrained and kind == "protein")):
+        options.append(f"--recode {scheme}")
+        lines.append(_trade(scheme, record["recodings"][scheme], verdict["heterogeneous"]))
+    if not options:
+        return [*lines, f"Next, run heterotree infer on the same data with -m {record['model']}."]
+    advice = f"Next, run heterotree infer on the same data with {', then with '.join(options)}"
+    return [*lines, f"{advice}, and see which clades differ from those under {record['model']}."]
+
+
+def _deviants(record: Record) -> str:
+    names = set(record["verdict"]["taxa"])
+    taxa = [taxon for taxon in record["taxa"] if taxon["name"] in names]
+    if not taxa:
+        return "No single taxon stands out from the mean; pairs.tsv shows which pairs differ."
+    named = []
+    for taxon in taxa[:_TAXA_NAMED]:
+        shares = taxon["frequencies"]
+        detail = f"more {taxon['most_over']}, less {taxon['most_under']}"
+        if record["data"]["alphabet"] == "dna":
+            detail += f", G+C {shares['G'] + shares['C']:.1%}"
+        named.append(f"{taxon['name']} by {taxon['shift']:.1%} of its sites ({detail})")
+    return (
+        f"{len(taxa)} of {len(record['taxa'])} taxa depart{'s' * (len(taxa) == 1)} from the mean "
+        f"composition{', most of all' * (len(taxa) > _TAXA_NAMED)}: {'; '.join(named)}."
+    )
+
+
+def _trade(scheme: str, entry: Record, heterogeneous: bool) -> str:
+    text = f"Recoding as {scheme} loses {entry['lost'] or 0:.0%} of the parsimony steps"
+    if not heterogeneous:
+        return text + "."
+    found = "still finds a" if entry["chi2"]["p"] <= LEVEL else "then finds no"
+    return f"{text}, and Foster's test {found} difference (z = {_show(entry['chi2']['z'], '.1f')})."
+
+
+def overview(record: Record) -> list[str]:
+    """The tables that the command prints above its conclusions."""
+    taxa, symmetry = record["taxa"], record["symmetry"]
+    shown = [
+        [t["name"], f"{t['shift']:.1%}", _show(t["z"], ".1f"), f"{t['p_adjusted']:.2g}"]
+        for t in taxa[:_TAXA_SHOWN]
+    ]
+    lines = _aligned(["Taxon", "Shift", "z", "Adjusted p"], shown)
+    if len(taxa) > _TAXA_SHOWN:
+        lines.insert(-1, f"and {len(taxa) - _TAXA_SHOWN:,} more, with smaller shifts")
+    lines += _aligned(
+        [
+            f"{record['replicates']} replicates of {record['model']}",
+            "Observed",
+            "Expected",
+            "z",
+            "p",
+        ],
+        [
+            [
+                f"{name:4}  {_STATISTICS[name]}",
+                *(f"{c[key]:.4g}" for key in ("observed", "expected")),
+                _show(c["z"], ".1f"),
+                f"{c['p']:.2g}",
+            ]
+            for name, c in record["checks"].items()
+        ],
+    )
+    counts = ("tested", "significant", "significant_adjusted")
+    lines += _aligned(
+        ["Symmetry" + " (random pairs)" * (not symmetry["all_pairs"]), "Pairs", "p < 0.05", "Holm"],
+        [[test.title(), *(f"{symmetry[test][key]:,}" for key in counts)] for test in TESTS],
+    )
+    if record["recodings"]:
+        lines += _aligned(
+            ["Recoding", "Steps lost", "Foster's z", "p"],
+            [
+                [
+                    name,
+                    _show(r["lost"], ".0%"),
+                    _show(r["chi2"]["z"], ".1f"),
+                    f"{r['chi2']['p']:.2g}",
+                ]
+                for name, r in record["recodings"].items()
+            ],
+        )
+    return lines
+
+
+def tables(diagnosis: Diagnosis) -> dict[str, Iterator[str]]:
+    """The lines of each TSV file, by its name."""
+    record = diagnosis.record
+    taxa, test = record["taxa"], list(record["checks"]["chi2"])
+    columns = [key for key in taxa[0] if key != "frequencies"]
+    return {
+        "composition.tsv": _tsv(
+            [*columns, *taxa[0]["frequencies"]],
+            ([*(t[key] for key in columns), *t["frequencies"].values()] for t in taxa),
+        ),
+        "checks.tsv": _tsv(
+            ["statistic", *test], ([name, *c.values()] for name, c in record["checks"].items())
+        ),
+        "pairs.tsv": _tsv(
+            ["first", "second", "sites", "p_distance", "path_length"]
+            + [name + part for name in TESTS for part in ("", "_df", "_p", "_p_adjusted")],
+            _pair_rows(diagnosis),
+        ),
+        "recodings.tsv": _tsv(
+            ["scheme", "length", "lost", *(f"chi2_{key}" for key in test)],
+            (
+                [k, r["length"], r["lost"], *r["chi2"].values()]
+                for k, r in record["recodings"].items()
+            ),
+        ),
+    }
+
+
+def _pair_rows(diagnosis: Diagnosis) -> Rows:
+    t, names = diagnosis.tests, diagnosis.names
+    tests = np.stack([t.statistics, t.df, t.p, t.adjusted], axis=2).reshape(len(t.pairs), -1)
+    numbers = np.column_stack([t.distances, diagnosis.paths, tests])
+    for (first, second), sites, row in zip(t.pairs.tolist(), t.sites, numbers, strict=True):
+        yield [names[first], names[second], sites, *row.tolist()]
+
+
+def _tsv(header: Sequence[str], rows: Rows) -> Iterator[str]:
+    yield "\t".join(header) + "\n"
+    for row in rows:
+        yield "\t".join(map(_cell, row)) + "\n"
+
+
+def _cell(value: object) -> str:
+    if value is None or value != value:
+        return "NA"
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    text = str(value)
+    return '"' + text.replace('"', '""') + '"' if '"' in text or not text.isprintable() else text
+
+
+def _show(value: float | None, style: str) -> str:
+    return "NA" if value is None else format(value, style)
+
+
+def _aligned(header: list[str], rows: list[list[str]]) -> list[str]:
+    first, *widths = (max(map(len, column)) for column in zip(header, *rows, strict=True))
+    lines = (
+        "  ".join([name.ljust(first), *map(str.rjust, cells, widths)])
+        for name, *cells in [header, *rows]
+    )
+    return [*lines, ""]

@@ -1,0 +1,105 @@
+"""The null hypothesis of `check`: one fitted model on one tree, and replicates drawn from it."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from heterotree.data.alignment import Alignment
+from heterotree.data.arrays import Floats, Ints
+from heterotree.data.patterns import find_patterns
+from heterotree.data.tree import Tree
+from heterotree.models.model import Model
+from heterotree.runs.monitor import Monitor, State
+from heterotree.statistics.composition import composition_statistics, state_counts
+from heterotree.statistics.predictive import with_gaps_of
+from heterotree.statistics.simulation import simulate_alignment
+
+MAX_CELLS = 4_000_000  # taxa times sites that are fitted and simulated
+_MIN_SITES = 1000
+# Replicates are drawn side by side, so that they share each branch's transition matrices.
+_BATCH_SITES = 2**15
+_BATCH_CELLS = 2**26
+
+
+@dataclass(frozen=True, eq=False)
+class Null:
+    """`values` are the coordinates of `model`, fitted with the lengths of `tree`."""
+
+    tree: Tree
+    model: Model
+    values: Floats
+    log_likelihood: float
+
+
+def sample_sites(alignment: Alignment, rng: np.random.Generator) -> Alignment:
+    """The sites at which some taxon has a state, or a random sample if they are very many."""
+    sites = np.flatnonzero(alignment.codes.min(axis=0) < alignment.alphabet.size)
+    most = max(MAX_CELLS // alignment.num_taxa, _MIN_SITES)
+    if len(sites) > most:
+        sites = np.sort(rng.choice(sites, most, replace=False))
+    return alignment.take_sites(sites)
+
+
+def fit_null(
+    data: Alignment, model: Model, tree: Tree | None, seed: int, threads: int, monitor: Monitor
+) -> Null:
+    """Fit the model and the lengths on `tree`, or else on a quick parsimony tree."""
+    from heterotree.kernels.compiler import announcing
+    from heterotree.methods.likelihood.analysis import fit_tree
+    from heterotree.methods.parsimony.fitch import Fitch
+
+    if tree is None:
+        patterns, _ = find_patterns(data)
+        with announcing(monitor.note):
+            quick = Fitch(patterns, patterns.weights).build_tree(np.random.default_rng([seed, 1]))
+        tree = quick.to_tree(data.names)
+    if (state := monitor.restore("null")) is None:
+        fit = fit_tree(data, model, tree, threads=threads, monitor=monitor)
+        state = {"names": list(fit.tree.names), "parent": fit.tree.parent}
+        state |= {"lengths": fit.tree.lengths, "values": fit.values, "score": fit.log_likelihood}
+        monitor.save("null", state)
+    parent = state["parent"]
+    fitted = Tree(tuple(state["names"]), parent, state["lengths"], ("",) * len(parent))
+    return Null(fitted, model, state["values"], float(state["score"]))
+
+
+def draw_replicates(
+    data: Alignment, null: Null, count: int, seed: int, threads: int, monitor: Monitor
+) -> tuple[list[dict[str, float]], Ints]:
+    """The statistics of replicates with the gaps of `data`, whose rows are sorted by name, and
+    their counts by (replicate, taxon, state).
+    """
+    process = null.model.process(null.values)
+    size = max(min(_BATCH_SITES, _BATCH_CELLS // data.num_taxa) // data.num_sites, 1)
+
+    def batch(first: int) -> State:
+        if state := monitor.restore(f"replicates{first}"):
+            return state
+        number = min(size, count - first)
+        drawn = simulate_alignment(
+            null.tree,
+            process,
+            data.alphabet,
+            number * data.num_sites,
+            np.random.default_rng([seed, 2, first]),
+            variable_only=null.model.ascertainment,
+        )
+        counts = [state_counts(with_gaps_of(data, part)) for part in np.hsplit(drawn.codes, number)]
+        return {
+            "statistics": [composition_statistics(*pair) for pair in counts],
+            "counts": np.stack([by_taxon for by_taxon, _ in counts]),
+        }
+
+    firsts, statistics, counts = range(0, count, size), [], []
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(threads) as pool:
+        try:
+            for first, state in zip(firsts, pool.map(batch, firsts), strict=True):
+                monitor.save(f"replicates{first}", state)
+                statistics += state["statistics"]
+                counts.append(state["counts"])
+                monitor.progress("Simulating", len(statistics), count)
+        finally:
+            pool.shutdown(cancel_futures=True)  # so that Ctrl-C does not wait for them all
+    return statistics, np.concatenate(counts)
