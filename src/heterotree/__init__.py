@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from heterotree.api.dry_run import DryRun
     from heterotree.api.fit import FitResult, fit
     from heterotree.api.infer import InferResult, infer
+    from heterotree.api.recode import RecodeResult, recode
     from heterotree.api.result import Result
     from heterotree.api.simulate import SimulateResult, simulate
     from heterotree.data.alignment import Alignment
@@ -35,6 +36,7 @@ else:
         "api.dry_run": ["DryRun"],
         "api.fit": ["FitResult", "fit"],
         "api.infer": ["InferResult", "infer"],
+        "api.recode": ["RecodeResult", "recode"],
         "api.result": ["Result"],
         "api.simulate": ["SimulateResult", "simulate"],
         "data.alignment": ["Alignment"],
@@ -64,6 +66,7 @@ __all__ = [
     "FitResult",
     "InferResult",
     "InputError",
+    "RecodeResult",
     "Result",
     "SimulateResult",
     "Tree",
@@ -77,6 +80,7 @@ __all__ = [
     "parse_trees",
     "read_alignment",
     "read_trees",
+    "recode",
     "simulate",
     "tree",
 ]

@@ -4,12 +4,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from heterotree.api.inputs import FilePath, Names
+from heterotree.api.recoder import Translator
 from heterotree.api.result import Result
 from heterotree.api.source import AlignmentSource, Source
 from heterotree.data.alignment import Alignment
 from heterotree.data.alphabet import Kind
 from heterotree.errors import InputError
 from heterotree.formats.alignments import EXTENSIONS, format_alignment
+from heterotree.formats.symbols import looks_recoded
+from heterotree.runs.folder import Record
 from heterotree.runs.run import Run
 
 
@@ -34,6 +37,9 @@ def convert(
     alignment: AlignmentSource,
     *,
     format: str = "fasta",
+    translate: int | str | None = None,
+    frame: int | None = None,
+    recode: str | None = None,
     alphabet: Kind | None = None,
     keep_taxa: Names | None = None,
     drop_taxa: Names | None = None,
@@ -45,23 +51,55 @@ def convert(
 ) -> ConvertResult:
     """Put an alignment into another format, keeping all or some of its taxa and sites.
 
-    `alignment` is a path, an `Alignment`, or a mapping from names to sequences. `seed` matters
-    only to a random sample of sites. Files are written only if `out` names a folder.
+    `alignment` is a path, an `Alignment`, or a mapping from names to sequences. `translate` is the
+    number or name of an NCBI genetic code, and `frame` the site where the first codon starts.
+    Sites are chosen after translation and recoding. `seed` matters only to a random sample of
+    sites, and to random and minmax schemes. Files are written only if `out` names a folder.
     """
-    format = format.lower()
-    if format not in EXTENSIONS:
-        raise InputError(f"--format is '{format}', but must be one of {', '.join(EXTENSIONS)}.")
+    format = check_format(format)
     if isinstance(alignment, list | tuple):
         raise InputError("This version cannot concatenate alignments. Convert one at a time.")
-    source = Source(alignment, alphabet, keep_taxa, drop_taxa, keep_sites)
+    if frame is not None and translate is None:
+        raise InputError("--frame applies only to a translation. Add --translate, or leave it out.")
+    translator = None if translate is None else Translator(translate, frame)
+    source = Source(alignment, alphabet, keep_taxa, drop_taxa, keep_sites, recode, translator)
+    return ConvertResult(*write_alignment("convert", source, format, seed, out, force, quiet))
+
+
+def check_format(format: str) -> str:
+    if format.lower() not in EXTENSIONS:
+        raise InputError(f"--format is '{format}', but must be one of {', '.join(EXTENSIONS)}.")
+    return format.lower()
+
+
+def write_alignment(
+    command: str,
+    source: Source,
+    format: str,
+    seed: int | None,
+    out: FilePath | None,
+    force: bool,
+    quiet: bool,
+) -> tuple[Record, Path | None, Alignment]:
+    """Run a command that writes `source` as filtered, and return the fields of its result."""
     inputs, options = {"alignment": source.input}, {"format": format, **source.options}
-    run = Run("convert", inputs, options, out=out, seed=seed, force=force, quiet=quiet)
+    run = Run(command, inputs, options, out=out, seed=seed, force=force, quiet=quiet)
     kept = source.filtered(run.seed)
     data = source.report(kept, run.monitor)
     if run.finished:
-        return ConvertResult(run.finished, run.path, kept)
+        return run.finished, run.path, kept
     # Formatted first: a format that cannot hold these names is refused before a folder is made.
     name, text = f"alignment{EXTENSIONS[format]}", format_alignment(kept, format)
+    if (
+        format == "phylip"
+        and kept.alphabet.recoded
+        and kept.alphabet.size > 2
+        and not looks_recoded(kept)
+    ):
+        run.monitor.warn(
+            "PHYLIP cannot record that these states are recoded, and they look like morphology. "
+            "Analyse the file with -m GTR+F+G4, or use another --format."
+        )
     with run.working([name]):
         run.write(name, text)
-        return ConvertResult(run.finish({"format": format, "data": data}), run.path, kept)
+        return run.finish({"format": format, "data": data}), run.path, kept

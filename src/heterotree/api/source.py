@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import get_args
 
 from heterotree.api.inputs import FilePath, Names, load_names
+from heterotree.api.recoder import Recoder, Translator
 from heterotree.data.alignment import Alignment
-from heterotree.data.alphabet import Kind
+from heterotree.data.alphabet import PROTEIN, Kind
 from heterotree.data.filters import filter_alignment
 from heterotree.data.summary import summarize
 from heterotree.errors import InputError
@@ -21,9 +22,9 @@ AlignmentSource = FilePath | Alignment | Mapping[str, str]
 
 
 class Source:
-    """An alignment as it was given, and the filters that are still to be applied.
+    """An alignment as it was given, and the filters and recoding that are still to be applied.
 
-    Filtering is a step of its own because a random sample of sites needs the run's seed.
+    Filtering is a step of its own because random sites and random bins need the run's seed.
     """
 
     def __init__(
@@ -33,6 +34,8 @@ class Source:
         keep_taxa: Names | None,
         drop_taxa: Names | None,
         keep_sites: str | None,
+        recode: str | None = None,
+        translator: Translator | None = None,
     ) -> None:
         if alphabet not in (None, *get_args(Kind)):
             raise InputError(f"--alphabet is '{alphabet}', but must be dna, protein or states.")
@@ -57,7 +60,17 @@ class Source:
             "keep_taxa": self.taxa(keep_taxa, "--keep-taxa"),
             "drop_taxa": self.taxa(drop_taxa, "--drop-taxa"),
             "keep_sites": keep_sites,
+            "recode": None,
+            **(translator.options if translator else {}),
         }
+        self._translator, self._num_sites = translator, self.whole.num_sites
+        self._recoder: Recoder | None = None
+        if recode is not None:
+            self.recode_by(recode)
+
+    def recode_by(self, scheme: str) -> None:
+        self._recoder = Recoder(scheme, PROTEIN if self._translator else self.whole.alphabet)
+        self.options["recode"] = self._recoder.name
 
     def taxa(self, names: Names | None, option: str) -> list[str] | None:
         """The taxa that the value of `option` names, if it has one."""
@@ -66,13 +79,21 @@ class Source:
         return sorted(load_names(names, self.whole.names, option, self.name))
 
     def filtered(self, seed: int) -> Alignment:
-        return filter_alignment(
-            self.whole,
-            keep_taxa=self.options["keep_taxa"],
-            drop_taxa=self.options["drop_taxa"],
-            keep_sites=self.options["keep_sites"],
-            seed=seed,
+        """Choose taxa, translate, recode, and last choose sites by the states that are left."""
+        options, sites = self.options, self.options["keep_sites"]
+        kept = filter_alignment(
+            self.whole, keep_taxa=options["keep_taxa"], drop_taxa=options["drop_taxa"]
         )
+        if self._translator:
+            kept = self._translator.apply(kept)
+        self._num_sites = kept.num_sites
+        if self._recoder:
+            sample = kept
+            # Whether there are codon positions can only be told before recoding.
+            if self._recoder.needs_data or "codon" in (sites or "").lower():
+                sample = filter_alignment(kept, keep_sites=sites, seed=seed)
+            kept = self._recoder.apply(kept, sample, seed)
+        return filter_alignment(kept, keep_sites=sites, seed=seed)
 
     def report(self, kept: Alignment, monitor: Monitor) -> Record:
         """Tell the user what was read and `kept`, and return the same for result.json."""
@@ -81,10 +102,17 @@ class Source:
             monitor.note(f"Read {self.name}: {self.format} format.")
         for note in self._notes:
             monitor.warn(note)
-        if kept.codes.shape != whole.codes.shape:
+        changes: Record = {}
+        if self._translator:
+            changes["translation"] = self._translator.report(monitor)
+        if self._recoder:
+            changes["recoding"] = self._recoder.report(monitor)
+        elif whole.alphabet.recoded:
+            monitor.note("The states were read as recoded residues, not as morphology.")
+        if kept.codes.shape != (whole.num_taxa, self._num_sites):
             monitor.note(
                 f"Kept {kept.num_taxa:,} of {whole.num_taxa:,} taxa and "
-                f"{kept.num_sites:,} of {whole.num_sites:,} sites."
+                f"{kept.num_sites:,} of {self._num_sites:,} sites."
             )
         monitor.note(summary.describe())
         for warning in summary.warnings:
@@ -95,11 +123,13 @@ class Source:
             "states": kept.alphabet.states,
             "taxa": kept.num_taxa,
             "sites": kept.num_sites,
+            **changes,
         }
 
 
 def _identify(alignment: Alignment) -> Input:
     digest = hashlib.sha256(repr((alignment.names, alignment.alphabet.symbols)).encode())
+    digest.update(b"recoded" * alignment.alphabet.recoded)
     for row in alignment.codes:
         digest.update(row.tobytes())
     return Input(digest.hexdigest())

@@ -8,22 +8,21 @@ from cyclopts import App, CycloptsError, Parameter
 from heterotree.cli import tree
 from heterotree.cli.convert import convert
 from heterotree.cli.likelihood import fit, infer
+from heterotree.cli.recode import recode
 from heterotree.cli.simulate import simulate
 from heterotree.errors import InputError
 from heterotree.version import __version__
 
 _UNAVAILABLE_COMMANDS = {
     *("align", "audit", "bayes", "check", "diagnose", "distance", "parsimony", "predict"),
-    *("recode", "select", "tree date", "tree draw"),
+    *("select", "tree date", "tree draw"),
 }
 _UNAVAILABLE_OPTIONS = {
     "-p": "partitioned models",
     "--partitions": "partitioned models",
     "--support": "support values",
     "--replicates": "resampling",
-    "--recode": "recoding",
     "--scheduler": "running on a cluster",
-    "--root-composition": "non-homogeneous models",
 }
 
 app = App(
@@ -37,6 +36,7 @@ app.command(infer, sort_key=0)
 app.command(fit, sort_key=1)
 app.command(simulate, sort_key=2)
 app.command(convert, sort_key=3)
+app.command(recode, sort_key=4)
 app.command(tree.app)
 
 

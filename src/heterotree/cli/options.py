@@ -21,7 +21,16 @@ _SITES_HELP = (
     "Use only these sites. Join any of these with commas: 1-300, 3-900/3, codon12, variable, "
     "informative, max-gaps:50%, least-gappy:1000, random:10%."
 )
+SCHEMES = (
+    "For DNA: ry, sw, km, agy, rct, or ry:3 for third codon positions only. For protein: dayhoff6 "
+    "(also 2, 4, 9, 12, 15, 18), sr2 to sr19, kgb6, ce, random, random:90. For any data: minmax, "
+    "minmax:K, or bins such as AG,CT."
+)
 
+Recode = Annotated[
+    str | None, Parameter(group=_DATA, help=f"Merge the states into bins first. {SCHEMES}")
+]
+Format = Annotated[str, Parameter(help="fasta, phylip, nexus, clustal, stockholm or phylobayes.")]
 Seed = Annotated[
     int | None, Parameter(help="Seed of the random numbers. By default one is chosen and recorded.")
 ]

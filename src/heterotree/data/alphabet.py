@@ -1,7 +1,7 @@
 """Alphabets: the states of a model, and the symbols that stand for sets of them."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 Kind = Literal["dna", "protein", "states"]
@@ -15,13 +15,15 @@ STATE_SYMBOLS = "0123456789ABCDEFGHIJ"
 class Alphabet:
     """Code `k` is written `symbols[k]` and allows the states in the bit set `masks[k]`.
 
-    The first codes are the states themselves, in order.
+    The first codes are the states themselves, in order. `recoded` marks states that are bins of
+    residues: unlike morphological states, they mean the same at every site.
     """
 
     kind: Kind
     states: str
     symbols: tuple[str, ...]
     masks: tuple[int, ...]
+    recoded: bool = field(default=False, compare=False)
 
     @property
     def size(self) -> int:
@@ -44,7 +46,7 @@ class Alphabet:
         """This alphabet with a further code, written like {01}, for each set that has none."""
         new = sorted(set(masks) - set(self.masks))
         symbols = ["{" + self.spell(mask) + "}" for mask in new]
-        return Alphabet(self.kind, self.states, (*self.symbols, *symbols), (*self.masks, *new))
+        return replace(self, symbols=(*self.symbols, *symbols), masks=(*self.masks, *new))
 
 
 def make_alphabet(kind: Kind, states: str, ambiguous: Mapping[str, str]) -> Alphabet:

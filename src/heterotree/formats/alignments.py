@@ -19,6 +19,7 @@ EXTENSIONS = {
     "nexus": ".nex",
     "clustal": ".aln",
     "stockholm": ".sto",
+    "phylobayes": ".ali",
 }
 
 _READERS: dict[str, tuple[Callable[[str], bool], Callable[[str], Rows]]] = {
@@ -97,4 +98,9 @@ def format_alignment(alignment: Alignment, format: str) -> str:
         )
     detected = choose_alphabet(seen, None)
     evident = (detected.kind, detected.states) == (alphabet.kind, alphabet.states)
-    return _PLAIN_WRITERS[format](alignment.sequences(), "" if evident else alphabet_tag(alphabet))
+    # PHYLIP has no room for a remark, so there the data themselves must show the recoding.
+    unmarked = evident and (format == "phylip" or not alphabet.recoded)
+    tag = "" if unmarked else alphabet_tag(alphabet)
+    if format == "phylobayes":
+        return phylip.write_phylobayes(alignment.sequences(), alphabet, tag)
+    return _PLAIN_WRITERS[format](alignment.sequences(), tag)

@@ -24,11 +24,11 @@ def recognizes_stockholm(text: str) -> bool:
 
 def parse_clustal(text: str) -> Rows:
     header, *lines = text.lstrip().split("\n")
-    _, kind, states = read_alphabet_tag(header)
+    _, kind, states, recoded = read_alphabet_tag(header)
     if header in lines:
         raise InputError("it holds several alignments. Put each in a file of its own.")
     rows = (line.split() for line in lines if line.strip(" \t\xa0*:."))  # no conservation lines
-    return Rows(*gather(_pieces(map(_without_count, rows))), kind, states)
+    return Rows(*gather(_pieces(map(_without_count, rows))), kind, states, recoded=recoded)
 
 
 def _without_count(words: list[str]) -> list[str]:
@@ -42,9 +42,9 @@ def parse_stockholm(text: str) -> Rows:
         raise InputError("the closing // line is missing. Check that the file is complete.")
     if lines.index("//") < len(lines) - 1:
         raise InputError("it holds several alignments. Put each in a file of its own.")
-    _, kind, states = read_alphabet_tag(" ".join(x for x in lines if x.startswith("#=GF")))
+    _, kind, states, recoded = read_alphabet_tag(" ".join(x for x in lines if x.startswith("#=GF")))
     rows = (line.split() for line in lines[:-1] if not line.startswith("#"))
-    return Rows(*gather(_pieces(rows)), kind, states, dots="gap")
+    return Rows(*gather(_pieces(rows)), kind, states, dots="gap", recoded=recoded)
 
 
 def _pieces(lines: Iterable[list[str]]) -> Iterator[tuple[str, str]]:

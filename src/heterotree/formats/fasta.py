@@ -31,14 +31,14 @@ def parse(text: str) -> Rows:
             squeeze(_COMMENT_LINE.sub("", body) if ";" in body or "#" in body else body)
         )
         start = end
-    headers[0], kind, states = read_alphabet_tag(headers[0])
+    headers[0], kind, states, recoded = read_alphabet_tag(headers[0])
     names = _names(headers)
     notes: tuple[str, ...] = ()
     if cut := [(name, line) for name, line in zip(names, headers, strict=True) if name != line]:
         notes = (f"Names end at the first blank: {cut[0][0]!r} from {cut[0][1][:80]!r}.",)
     elif any(len(name.split()) > 1 for name in names):
         notes = ("Names are whole header lines, since their first words are not all different.",)
-    return Rows(names, sequences, kind, states, notes=notes)
+    return Rows(names, sequences, kind, states, notes=notes, recoded=recoded)
 
 
 def _find(text: str, mark: str, start: int) -> int:

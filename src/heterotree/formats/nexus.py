@@ -6,9 +6,18 @@ from collections.abc import Mapping
 from heterotree.data.alphabet import Alphabet, Kind
 from heterotree.data.names import check_names
 from heterotree.errors import InputError
-from heterotree.formats.rows import Rows, check_size, count_sites, gather, squeeze
+from heterotree.formats.rows import (
+    Rows,
+    alphabet_tag,
+    check_size,
+    count_sites,
+    gather,
+    read_alphabet_tag,
+    squeeze,
+)
 from heterotree.formats.statements import QUOTED, nexus_commands, quote, unquote
 
+_HEAD = 1000  # characters in which our remark is looked for
 _KINDS: dict[str, Kind | None] = {
     "": None,
     "dna": "dna",
@@ -65,6 +74,7 @@ def parse(text: str) -> Rows:
         "" if kind in ("dna", "protein") else _states(settings),
         "match" if "matchchar" in settings else "judge",
         notes,
+        recoded=read_alphabet_tag(text[:_HEAD])[3],
     )
 
 
@@ -178,6 +188,7 @@ def write(sequences: Mapping[str, str], alphabet: Alphabet) -> str:
     rows = list(sequences.values())
     lines = [
         "#NEXUS",
+        *[alphabet_tag(alphabet)] * alphabet.recoded,
         "BEGIN DATA;",
         f"  DIMENSIONS NTAX={len(rows)} NCHAR={count_sites(rows[0])};",
         f"  FORMAT DATATYPE={datatype} MISSING=? GAP=-;",

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
+from heterotree.data.alphabet import Alphabet
 from heterotree.errors import InputError
 from heterotree.formats.rows import Rows, check_size, commonest, count_sites, refuse_names, squeeze
 from heterotree.formats.symbols import encode
@@ -81,8 +82,19 @@ def parse(text: str) -> Rows:
     if not fits:
         _explain(body, lines, taxa, sites, flags)
     candidates: list[Rows] = []
+    unknown = {ord(symbol): "?" for symbol in "*Xx" if symbol.upper() not in states}
     for fit in [fit for fit in fits if fit.is_regular()] or fits:
-        rows = Rows(fit.names, fit.sequences(), "states" if states else None, states, "match")
+        sequences = (
+            [row.translate(unknown) for row in fit.sequences()] if states else fit.sequences()
+        )
+        rows = Rows(
+            fit.names,
+            sequences,
+            "states" if states else None,
+            states,
+            "match",
+            recoded=bool(states),
+        )
         if rows not in candidates:
             candidates.append(rows)
     return candidates[0] if len(candidates) == 1 else _only_valid(candidates)
@@ -176,6 +188,14 @@ def _explain(body: Sequence[str], lines: list[_Line], taxa: int, sites: int, fla
     best = max(readings, key=closeness)
     check_size(best.names, best.sequences(), (taxa, "the header"), (sites, "the header"))
     raise InputError(f"the layout contradicts the option {flags} in the header. Remove the option.")
+
+
+def write_phylobayes(sequences: Mapping[str, str], alphabet: Alphabet, tag: str) -> str:
+    """PHYLIP, under the header that PhyloBayes needs for anything but DNA and protein."""
+    if alphabet.kind != "states":
+        return write(sequences, tag)
+    counts, _, rows = write(sequences, "").partition("\n")
+    return f"#SPECIALALPHABET\n{counts} {alphabet.states}\n{rows}"
 
 
 def write(sequences: Mapping[str, str], tag: str) -> str:

@@ -12,8 +12,9 @@ from heterotree.errors import InputError
 
 STATE_SET = re.compile(r"[{(]([^{}()]{1,80}+)[})]")
 
-# FASTA, Clustal and Stockholm have no field for the alphabet, so ours goes in a remark.
-_ALPHABET_TAG = re.compile(r"\[alphabet=(?:(dna|protein)|states:(\S+))\]")
+# FASTA, Clustal and Stockholm have no field for the alphabet, nor NEXUS one for recoding, so ours
+# goes in a remark.
+_ALPHABET_TAG = re.compile(r"\[alphabet=(?:(dna|protein)|(states|recoded):(\S+))\]")
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Rows:
     states: str = ""
     dots: Literal["match", "gap", "judge"] = "judge"
     notes: tuple[str, ...] = ()
+    recoded: bool = False
 
 
 def squeeze(text: str) -> str:
@@ -46,16 +48,16 @@ def count_sites(sequence: str) -> int:
 
 def alphabet_tag(alphabet: Alphabet) -> str:
     states = f":{alphabet.states}" if alphabet.kind == "states" else ""
-    return f"[alphabet={alphabet.kind}{states}]"
+    return f"[alphabet={'recoded' if alphabet.recoded else alphabet.kind}{states}]"
 
 
-def read_alphabet_tag(remark: str) -> tuple[str, Kind | None, str]:
-    """The remark without its tag, then the kind and the states that the tag gives."""
+def read_alphabet_tag(remark: str) -> tuple[str, Kind | None, str, bool]:
+    """The remark without its tag, then the tag's kind and states, and whether they are recoded."""
     tag = _ALPHABET_TAG.search(remark)
     if not tag:
-        return remark, None, ""
+        return remark, None, "", False
     kind: Kind = "states" if tag[2] else "dna" if tag[1] == "dna" else "protein"
-    return remark.replace(tag[0], "").strip(), kind, tag[2] or ""
+    return remark.replace(tag[0], "").strip(), kind, tag[3] or "", tag[2] == "recoded"
 
 
 def gather(pieces: Iterable[tuple[str, str]]) -> tuple[list[str], list[str]]:

@@ -7,6 +7,7 @@ Everything after that works on the 256 byte counts and on one lookup table.
 import re
 import string
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -27,6 +28,7 @@ from heterotree.formats.rows import STATE_SET, Rows, check_rows, has_sets
 
 MAX_SETS = 100
 
+_FEWEST_RECODED_SITES = 50
 _FIRST_SET = 0x80
 _INVALID = 0xFF
 _SYNONYMS = {
@@ -67,7 +69,22 @@ def encode(rows: Rows, kind: Kind | None = None) -> tuple[Alignment, tuple[str, 
     if rare := [f"{seen[symbol]:,} {symbol}" for symbol in _RARE[alphabet.kind] if symbol in seen]:
         total = sum(seen.get(symbol, 0) for symbol in _RARE[alphabet.kind])
         notes.append(f"Rare symbols read as unknown: {total:,} ({', '.join(rare)}).")
-    return Alignment(tuple(rows.names), cells, alphabet), tuple(notes)
+    alignment = Alignment(tuple(rows.names), cells, alphabet)
+    if alphabet.kind == "states" and (rows.recoded or looks_recoded(alignment)):
+        alignment = replace(alignment, alphabet=replace(alphabet, recoded=True))
+    return alignment, tuple(notes)
+
+
+def looks_recoded(alignment: Alignment) -> bool:
+    """Whether over a quarter of the sites, in a long alignment, lack the first state.
+
+    Morphologists number the states of each character afresh, so nearly every one has the first.
+    """
+    size = alignment.alphabet.size
+    if size == 2 or alignment.num_sites < _FEWEST_RECODED_SITES:
+        return False
+    lowest = alignment.codes.min(axis=0)
+    return bool(4 * np.count_nonzero(lowest[lowest < size]) > np.count_nonzero(lowest < size))
 
 
 def choose_alphabet(seen: Mapping[str, int], kind: Kind | None, states: str = "") -> Alphabet:

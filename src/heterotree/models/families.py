@@ -85,7 +85,10 @@ def usual_kind(term: Term) -> Kind:
 
 
 def default_model(alphabet: Alphabet) -> str:
-    return "GTR2+FO+G4" if alphabet.size == 2 else _EXAMPLES[alphabet.kind]
+    if alphabet.size == 2:
+        return "GTR2+FO+G4"
+    # Bins differ in frequency and in how readily they exchange, which MK denies.
+    return "GTR+F+G4" if alphabet.recoded else _EXAMPLES[alphabet.kind]
 
 
 def refuse_if_unsupported(term: Term) -> None:
@@ -102,6 +105,12 @@ def make_family(term: Term, alphabet: Alphabet) -> Family:
         return _from_file(term, alphabet)
     elif _KINDS[key] != alphabet.kind or (key in ("JC2", "CFN", "GTR2") and size != 2):
         wanted = "two-state" if key in ("JC2", "CFN", "GTR2") else _KIND_WORDS[_KINDS[key]]
+        if alphabet.recoded:
+            raise InputError(
+                f"{term.text} is a model for {wanted} data, but these are recoded to {size} "
+                f"states; use {default_model(alphabet)}, or GTR+NH+G4 to let composition vary "
+                "among lineages"
+            )
         raise InputError(
             f"{term.text} is a model for {wanted} data, but the alphabet is "
             f"{_KIND_WORDS[alphabet.kind]} with {size} states; use a model such as "
