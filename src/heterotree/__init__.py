@@ -13,6 +13,7 @@ from heterotree.version import __version__
 if TYPE_CHECKING:
     from heterotree.api import tree
     from heterotree.api.ancestors import Ancestors
+    from heterotree.api.check import CheckResult, check
     from heterotree.api.convert import ConvertResult, convert
     from heterotree.api.dry_run import DryRun
     from heterotree.api.fit import FitResult, fit
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 else:
     _MODULES = {
         "api.ancestors": ["Ancestors"],
+        "api.check": ["CheckResult", "check"],
         "api.convert": ["ConvertResult", "convert"],
         "api.dry_run": ["DryRun"],
         "api.fit": ["FitResult", "fit"],
@@ -61,6 +63,7 @@ else:
 __all__ = [
     "Alignment",
     "Ancestors",
+    "CheckResult",
     "ConvertResult",
     "DryRun",
     "FitResult",
@@ -72,6 +75,7 @@ __all__ = [
     "Tree",
     "__version__",
     "alignment_from_sequences",
+    "check",
     "convert",
     "fit",
     "format_alignment",

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 from heterotree.cli import tree
+from heterotree.cli.check import check
 from heterotree.cli.convert import convert
 from heterotree.cli.likelihood import fit, infer
 from heterotree.cli.recode import recode
@@ -14,7 +15,7 @@ from heterotree.errors import InputError
 from heterotree.version import __version__
 
 _UNAVAILABLE_COMMANDS = {
-    *("align", "audit", "bayes", "check", "diagnose", "distance", "parsimony", "predict"),
+    *("align", "audit", "bayes", "diagnose", "distance", "parsimony", "predict"),
     *("select", "tree date", "tree draw"),
 }
 _UNAVAILABLE_OPTIONS = {
@@ -34,9 +35,10 @@ app = App(
 )
 app.command(infer, sort_key=0)
 app.command(fit, sort_key=1)
-app.command(simulate, sort_key=2)
-app.command(convert, sort_key=3)
-app.command(recode, sort_key=4)
+app.command(check, sort_key=2)
+app.command(recode, sort_key=3)
+app.command(simulate, sort_key=4)
+app.command(convert, sort_key=5)
 app.command(tree.app)
 
 
