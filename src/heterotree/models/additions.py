@@ -27,6 +27,8 @@ _ROLES = {
     "invariant sites": "I",
     "rates": r"[GR][0-9]{0,6}",
     "ascertainment": "ASC",
+    "lineages": r"NH([0-9]{0,6}|S)",
+    "axes": r"AX[0-9]{1,6}",
 }
 
 
@@ -39,11 +41,15 @@ def sort_additions(terms: list[Term]) -> dict[str, Term]:
             refuse_if_unsupported(term)
             raise InputError(
                 f"+{term.text} is unknown; the additions are +F, +FO, +FQ, +I, +G4, +R4 "
-                "(or another number of classes) and +ASC"
+                "(or another number of classes), +ASC, +NH, +NH3, +NHS and +AX2"
             )
         if role in found:
             raise InputError(f"+{found[role].text} and +{term.text} both set the {role}; keep one")
         found[role] = term
+    if "axes" in found:
+        found["axes"].forbid_values()
+        if "lineages" not in found:
+            raise InputError("+AX gives the axes of a non-homogeneous model; add +NH or +NHS")
     if "ascertainment" in found:
         found["ascertainment"].forbid_values()
         if "invariant sites" in found:

@@ -11,13 +11,17 @@ from heterotree.data.alphabet import Alphabet, Kind
 from heterotree.data.arrays import Floats
 from heterotree.errors import InputError
 from heterotree.models.additions import make_frequencies, make_rates, sort_additions
-from heterotree.models.coordinates import join_boxes
+from heterotree.models.coordinates import FIXED, join_boxes
 from heterotree.models.families import AUTOMATIC, Family, default_model, make_family, usual_kind
-from heterotree.models.frequencies import Frequencies
+from heterotree.models.frequencies import Frequencies, StrandFrequencies
+from heterotree.models.generator import make_generators, pull_back
 from heterotree.models.grammar import Term, parse_terms
+from heterotree.models.lineages import Lineages, make_lineages
 from heterotree.models.nesting import nested_rates, rate_starts
 from heterotree.models.process import Process, ProcessGradient
 from heterotree.models.rates import Rates
+
+_ALIASES = {"GG98": "T92", "NHHKY": "HKY"}  # each with +NH
 
 
 class Model:
@@ -26,6 +30,7 @@ class Model:
     `curvature` is a rough guess of -d2 lnL/dx2 per site. `fits_matrix` says whether `x` moves
     the generator or the root frequencies. `free_parameters` counts as IQ-TREE does: counted
     frequencies are included and branch lengths are not. It is not the length of `x`.
+    `lineages` is None for a homogeneous model; the traits of branches are not part of `x`.
     `file` is the matrix file that the model was read from, if any.
     """
 
@@ -36,53 +41,95 @@ class Model:
         frequencies: Frequencies,
         rates: Rates,
         ascertainment: bool,
+        lineages: Lineages | None = None,
     ) -> None:
+        self.lineages = lineages
         self.alphabet, self.ascertainment, self.file = alphabet, ascertainment, family.file
         self._family, self._frequencies, self._rates = family, frequencies, rates
         self._exchange = family.exchangeabilities
         parts = (self._exchange, frequencies, rates)
-        box = join_boxes([part.box for part in parts])
+        box = join_boxes([*(part.box for part in parts), lineages.box if lineages else FIXED])
         self.start, self.curvature = box.start, box.curvature
         self.lower, self.upper = box.lower, box.upper
         self.free_parameters = sum(part.free_parameters for part in parts)
+        self._uses_frequencies = lineages is None or not lineages.replaces_frequencies
+        if lineages is not None:
+            unused = 0 if self._uses_frequencies else frequencies.free_parameters
+            self.free_parameters += lineages.free_parameters - unused
         self.name = self._spell(self._exchange.name, frequencies, rates.name)
         first = self._exchange.box.size
         second = first + frequencies.box.size
         self._of_exchange, self._of_frequencies = slice(first), slice(first, second)
-        self._of_rates = slice(second, None)
-        self.fits_matrix = second > 0
+        self._of_rates = slice(second, second + rates.box.size)
+        self.fits_matrix = second > 0 or lineages is not None
         self._fixed_generator = None if self.fits_matrix else self._generator(self.start)
 
     def __repr__(self) -> str:
         return f"Model({self.name!r})"
 
     def process(self, x: Floats) -> Process:
-        """The process at `x`, with one expected substitution per unit of length."""
+        """The process at `x`, with one expected substitution per unit of length.
+
+        For a non-homogeneous model, it is that of a lineage that keeps the root's composition.
+        """
         generator, pi = self._fixed_generator or self._generator(x)
         rates, weights = self._rates.classes(x[self._of_rates])
         return Process(generator[None, None], pi[None, None], pi[None], rates, weights)
 
+    def process_with(self, x: Floats, compositions: Floats, root: Floats) -> Process:
+        """The exchangeabilities and rates at `x`, with a group for each of `compositions`."""
+        generators = make_generators(self._exchange.matrix(x[self._of_exchange]), compositions)
+        rates, weights = self._rates.classes(x[self._of_rates])
+        return Process(generators[:, None], compositions[:, None], root[None], rates, weights)
+
+    def lineage_process(self, x: Floats, traits: Floats) -> Process:
+        """A group for each row of `traits`. Nothing happens in group 0, which leads to the root."""
+        assert self.lineages is not None
+        compositions = self.lineages.compositions(self.lineages.shifts(x, traits))
+        process = self.process_with(x, compositions, self._root(x))
+        process.generators[0] = 0
+        return process
+
     def gradient(self, x: Floats, by: ProcessGradient) -> Floats:
         """The derivatives of lnL by `x`, from those by the entries of `process(x)`."""
-        result = np.empty(len(x))
-        result[self._of_rates] = self._rates.gradient(x[self._of_rates], by.log_rates, by.weights)
+        result = self._rate_gradient(x, by)
         if not self.fits_matrix:
             return result
         assert by.generators is not None
         assert by.root is not None
         generator, pi = self._generator(x)
-        by_cells = by.generators[0, 0]
-        # Raising a cell lowers its row's diagonal, and shrinks all cells to keep the mean rate.
-        shrink = np.vdot(by_cells, generator) * pi
-        by_logs = generator * (by_cells - (by_cells.diagonal() + shrink)[:, None])
+        by_logs, by_log_pi = pull_back(generator, pi, by.generators[0, 0])
         result[self._of_exchange] = self._exchange.gradient(by_logs)
         if self._frequencies.box.size:
-            # The diagonal of by_logs is the effect of each frequency as a weight in the mean
-            # rate, with its sign reversed; the other cells are its effect on its column.
-            by_log_pi = by_logs.sum(axis=0) - 2 * by_logs.diagonal()
             by_pi = by_log_pi / pi + by.root[0]
             result[self._of_frequencies] = self._frequencies.gradient(pi, by_pi)
         return result
+
+    def lineage_gradient(
+        self, x: Floats, traits: Floats, process: Process, by: ProcessGradient
+    ) -> tuple[Floats, Floats]:
+        """The derivatives by `x` and by each group's shifts, for a `lineage_process`."""
+        assert self.lineages is not None
+        assert by.generators is not None
+        assert by.root is not None
+        axes, pi, root = self.lineages.axes, process.stationary[:, 0], process.root[0]
+        by_logs, by_log_pi = pull_back(process.generators[:, 0], pi, by.generators[:, 0])
+        by_shifts = (axes.slopes(pi) * by_log_pi[:, None]).sum(-1)
+        by_root = axes.slopes(root) @ (by.root[0] * root)
+        result = self._rate_gradient(x, by)
+        result[self._of_exchange] = self._exchange.gradient(by_logs.sum(0))
+        result[self._of_rates.stop :] = self.lineages.gradient(traits, by_root, by_shifts)
+        return result, by_shifts
+
+    def _rate_gradient(self, x: Floats, by: ProcessGradient) -> Floats:
+        result = np.empty(len(x))
+        result[self._of_rates] = self._rates.gradient(x[self._of_rates], by.log_rates, by.weights)
+        return result
+
+    def with_lineages(self, lineages: Lineages | None) -> "Model":
+        """The same exchangeabilities and rates, whose coordinates come first in both models."""
+        parts = self.alphabet, self._family, self._frequencies, self._rates, self.ascertainment
+        return Model(*parts, lineages)
 
     def parameters(self, x: Floats) -> dict[str, Any]:
         """The values at `x`, ready for JSON. Rate classes run from slowest to fastest."""
@@ -92,7 +139,10 @@ class Model:
             values = self._exchange.relative(x[self._of_exchange])[self._exchange.ties]
             pairs = map("-".join, combinations(states, 2))
             result["exchangeabilities"] = dict(zip(pairs, values.tolist(), strict=True))
-        result["frequencies"] = dict(zip(states, process.root[0].tolist(), strict=True))
+        key = "frequencies" if self.lineages is None else "root_composition"
+        result[key] = dict(zip(states, process.root[0].tolist(), strict=True))
+        if self.lineages is not None:
+            result.update(self.lineages.parameters(x, states))
         result.update(self._rates.parameters(x[self._of_rates]))
         if len(process.rates) > 1:
             order = np.argsort(process.rates, kind="stable")
@@ -103,16 +153,19 @@ class Model:
     def fixed_name(self, x: Floats) -> str:
         """A model string with every value fixed at `x`."""
         exchange = self._exchange.fixed_name(x[self._of_exchange])
-        if self._exchange.label == "T92":  # IQ-TREE lacks the name
+        if self._exchange.label == "T92" and self.lineages is None:  # IQ-TREE lacks the name
             exchange = "HKY" + exchange.removeprefix("T92")
         frequencies = self._frequencies.fixed(x[self._of_frequencies])
         rest = self._rates.fixed_name(x[self._of_rates])
-        if frequencies.source == "equal" and self._family.equal_label in ("TPM2", "TPM3"):
+        counted_there = self.lineages is None and self._family.equal_label in ("TPM2", "TPM3")
+        if frequencies.source == "equal" and counted_there:
             rest = "+FQ" + rest  # older versions of IQ-TREE count these two models' frequencies
         return self._spell(exchange, frequencies, rest)
 
     def nested(self) -> list["Model"]:
         """The simpler models to fit first, whose fits `starts_from` turns into starts."""
+        if self.lineages is not None:  # it starts from the homogeneous fit
+            return []
         if self._exchange.name == "GTR20":
             return [self._with(make_family(Term("LG"), self.alphabet), self._rates)]
         return [self._with(self._family, rates) for rates in nested_rates(self._rates)]
@@ -128,47 +181,91 @@ class Model:
     def _with(self, family: Family, rates: Rates) -> "Model":
         return Model(self.alphabet, family, self._frequencies, rates, self.ascertainment)
 
+    def _root(self, x: Floats) -> Floats:
+        if self.lineages is None:
+            return self._frequencies.values(x[self._of_frequencies])
+        return self.lineages.compositions(self.lineages.root_shift(x))
+
     def _generator(self, x: Floats) -> tuple[Floats, Floats]:
-        pi = self._frequencies.values(x[self._of_frequencies])
-        generator = self._exchange.matrix(x[self._of_exchange])
-        leaving = generator.dot(pi)
-        generator *= pi
-        generator.flat[:: len(pi) + 1] = -leaving
-        generator /= leaving.dot(pi)
-        return generator, pi
+        pi = self._root(x)
+        return make_generators(self._exchange.matrix(x[self._of_exchange]), pi), pi
 
     def _spell(self, exchange: str, frequencies: Frequencies, rates: str) -> str:
         matrix = exchange + frequencies.name
-        if frequencies.source == "equal" and self._family.equal_label:
+        if not self._uses_frequencies:
+            matrix = exchange
+        elif frequencies.source == "equal" and self._family.equal_label:
             matrix = self._family.equal_label + exchange.removeprefix(self._exchange.label)
-        return matrix + rates + "+ASC" * self.ascertainment
+        return (
+            matrix
+            + (self.lineages.name if self.lineages else "")
+            + rates
+            + "+ASC" * self.ascertainment
+        )
 
 
 def make_model(text: str, alphabet: Alphabet, counts: Floats | None) -> Model:
     """The model that `text` names, in IQ-TREE's grammar.
 
-    `counts[code]` is the number of cells that hold each code of `alphabet`. Without data, +F
-    and +FO stand at the matrix's own frequencies, or at equal ones.
+    `counts[code]` is the number of cells that hold each code of `alphabet`; axes can be learnt
+    only from `counts[taxon, code]`. Without data, +F and +FO stand at the matrix's own
+    frequencies, or at equal ones.
     """
     with _naming(text):
         if alphabet.size < 2:
             raise InputError("the data have only one state, and a model needs at least two")
-        first, *rest = parse_terms(text)
+        first, *rest = _expand_aliases(parse_terms(text))
         additions = sort_additions(rest)
         if first.key in AUTOMATIC:
             first.forbid_values()
             first, *rest = parse_terms(default_model(alphabet))
             additions = sort_additions(rest) | additions
         family = make_family(first, alphabet)
-        frequencies = make_frequencies(additions.get("frequencies"), family, alphabet, counts)
+        by_taxon = None if counts is None else np.atleast_2d(counts)
+        pooled = None if by_taxon is None else by_taxon.sum(0)
+        frequencies = make_frequencies(additions.get("frequencies"), family, alphabet, pooled)
         rates = make_rates(additions.get("rates"), additions.get("invariant sites"))
-    return Model(alphabet, family, frequencies, rates, "ascertainment" in additions)
+        lineages = None
+        if "lineages" in additions:
+            base = frequencies.values(frequencies.box.start)
+            lineages = make_lineages(
+                additions["lineages"],
+                additions.get("axes"),
+                alphabet,
+                gc_only=isinstance(frequencies, StrandFrequencies),
+                base=base,
+                counts=None if by_taxon is None else by_taxon[:, : alphabet.size],
+            )
+            frequencies = _base_frequencies(frequencies, additions, lineages)
+    return Model(alphabet, family, frequencies, rates, "ascertainment" in additions, lineages)
+
+
+def _expand_aliases(terms: list[Term]) -> list[Term]:
+    first, *rest = terms
+    if first.key not in _ALIASES:
+        return terms
+    stated = any(term.key.startswith("NH") for term in rest)
+    return [Term(_ALIASES[first.key], first.values), *[Term("NH")] * (not stated), *rest]
+
+
+def _base_frequencies(
+    frequencies: Frequencies, additions: dict[str, Term], lineages: Lineages
+) -> Frequencies:
+    """The frequencies that the lineages shift away from, which are never fitted."""
+    everywhere = lineages.replaces_frequencies
+    if everywhere and "frequencies" in additions and frequencies.source in ("given", "equal"):
+        raise InputError("+NH estimates the frequencies; to fix the root's, use --root-composition")
+    if frequencies.source != "estimated":
+        return frequencies
+    if not everywhere:
+        raise InputError("+FO cannot be combined with +NH on this alphabet; use +F")
+    return type(frequencies)("counted", frequencies.values(frequencies.box.start))
 
 
 def usual_alphabet(text: str) -> tuple[Kind, int | None]:
     """With no data to say: the kind that a model is for, and the states that +F{...} lists."""
     with _naming(text):
-        first, *rest = parse_terms(text)
+        first, *rest = _expand_aliases(parse_terms(text))
         given = sort_additions(rest).get("frequencies")
     return usual_kind(first), None if given is None or given.values is None else len(given.values)
 

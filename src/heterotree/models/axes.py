@@ -1,0 +1,89 @@
+"""Axes of composition: a few unbounded coordinates, called shifts, for a set of frequencies."""
+
+import numpy as np
+
+from heterotree.data.arrays import Floats
+
+_TINY = 1e-9
+
+
+class Axes:
+    """Frequencies proportional to base * exp(shifts @ directions)."""
+
+    def __init__(self, base: Floats, directions: Floats) -> None:
+        self._log_base, self.directions = np.log(base), directions
+        self.count = len(directions)
+
+    def compositions(self, shifts: Floats) -> Floats:
+        logits = self._log_base + shifts @ self.directions
+        shares = np.exp(np.maximum(logits - logits.max(-1, keepdims=True), np.log(_TINY)))
+        normalised: Floats = shares / shares.sum(-1, keepdims=True)
+        return normalised
+
+    def slopes(self, pi: Floats) -> Floats:
+        """d log pi[..., state] / d shift[..., axis], indexed by (..., axis, state)."""
+        return self.directions - (pi @ self.directions.T)[..., None]
+
+    def project(self, pi: Floats) -> Floats:
+        """The shifts whose compositions come nearest to `pi`."""
+        weight = np.exp(self._log_base / 2)
+        design = np.vstack([self.directions, np.ones(len(weight))]) * weight
+        logs = (np.log(np.maximum(pi, _TINY)) - self._log_base) * weight
+        shifts: Floats = (logs @ np.linalg.pinv(design))[..., :-1]
+        return shifts
+
+
+class NucleotideAxes(Axes):
+    """The logit of G+C and, if there are three axes, those of A among A+T and C among C+G."""
+
+    def __init__(self, count: int) -> None:
+        self.count = count
+
+    def compositions(self, shifts: Floats) -> Floats:
+        logits = np.zeros((*shifts.shape[:-1], 3))
+        logits[..., : self.count] = shifts
+        gc, a, c = np.moveaxis(1 / (1 + np.exp(-logits)), -1, 0)
+        return np.stack([(1 - gc) * a, gc * c, gc * (1 - c), (1 - gc) * (1 - a)], -1)
+
+    def slopes(self, pi: Floats) -> Floats:
+        gc, a, c = (share[..., None] for share in self._shares(pi))
+        strong = np.array([0.0, 1, 1, 0])
+        is_a, is_c = np.eye(4)[:2]
+        rows = [strong - gc, (is_a - a) * (1 - strong), (is_c - c) * strong]
+        return np.stack(rows[: self.count], -2)
+
+    def project(self, pi: Floats) -> Floats:
+        shares = np.stack(self._shares(np.maximum(pi, _TINY))[: self.count], -1).clip(max=1 - _TINY)
+        logits: Floats = np.log(shares / (1 - shares))
+        return logits
+
+    @staticmethod
+    def _shares(pi: Floats) -> tuple[Floats, Floats, Floats]:
+        gc = pi[..., 1] + pi[..., 2]
+        return gc, pi[..., 0] / (pi[..., 0] + pi[..., 3]), pi[..., 1] / gc
+
+
+def all_directions(size: int) -> Floats:
+    """Orthonormal contrasts between the states, which reach every composition."""
+    contrasts = np.tri(size - 1, size) - np.arange(1, size)[:, None] * np.eye(size - 1, size, 1)
+    directions: Floats = contrasts / np.linalg.norm(contrasts, axis=1, keepdims=True)
+    return directions * np.sqrt(size / 4)
+
+
+def garp_direction(states: str) -> Floats:
+    """Amino acids with G+C-rich codons against those with A+T-rich ones (Foster et al. 1997)."""
+    return np.array([[((s in "GARP") - (s in "FYMINK")) / 2 for s in states]])
+
+
+def learnt_directions(counts: Floats, number: int) -> Floats:
+    """The directions in which the taxa's compositions differ most (correspondence analysis)."""
+    counts = counts[np.lexsort(counts.T)] + 1e-3  # sorted, so that row order cannot matter
+    pooled = counts.sum(0) / counts.sum()
+    expected = counts.sum(1, keepdims=True) * pooled
+    residuals = (counts - expected) / np.sqrt(expected + 1)
+    directions = np.linalg.eigh(residuals.T @ residuals)[1].T[::-1][:number] / np.sqrt(
+        pooled + 1e-3
+    )
+    largest = directions[np.arange(number), np.abs(directions).argmax(1)]
+    signed: Floats = directions * np.sign(largest)[:, None] / 2
+    return signed
