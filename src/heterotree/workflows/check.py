@@ -171,7 +171,7 @@ def _recoding(
     length = parsimony_length(recode_alignment(data, scheme), tree)
     states = np.arange(data.alphabet.size, dtype=np.uint8)[None]
     bins = recode_alignment(replace(data, names=data.names[:1], codes=states), scheme)
-    merge = bins.codes.T == np.arange(bins.alphabet.size)
+    merge = np.arange(bins.alphabet.size) == bins.codes.T
     observed, *null = (composition.chi_square(counts @ merge) for counts in (by_taxon, *simulated))
     return {
         "length": length,
