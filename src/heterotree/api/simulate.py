@@ -1,24 +1,29 @@
 """Simulating alignments on a tree."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 import numpy as np
 
 from heterotree.api.inputs import FilePath, TreeSource, load_trees
+from heterotree.api.random_tree import birth_death, check_count, tree_rng
 from heterotree.api.result import Result
+from heterotree.api.simulation_model import SimulationModel, refuse_unused, without_continuous_gamma
 from heterotree.data.alignment import Alignment
 from heterotree.data.alphabet import DNA, PROTEIN, Alphabet, Kind, state_alphabet
 from heterotree.data.tree import Tree
+from heterotree.data.tree_edit import canonical
 from heterotree.errors import InputError
 from heterotree.formats.alignments import EXTENSIONS, format_alignment
 from heterotree.formats.newick import format_newick
-from heterotree.models.model import make_model, usual_alphabet
+from heterotree.models.model import usual_alphabet
 from heterotree.runs.identity import Input
 from heterotree.runs.run import Run
-from heterotree.statistics.simulation import simulate_alignment
+from heterotree.statistics.birth_death import BirthDeath
+from heterotree.statistics.branch_draws import BranchDraws, Range
 
 MAX_REPLICATES = 10_000
 MAX_CELLS = 2 * 10**9
@@ -27,10 +32,54 @@ _STATES = "0123456789ABCDEFGHIJ"
 
 
 @dataclass(frozen=True, eq=False)
+class _Design:
+    """All that a replicate follows from. Its tree, compositions and sites have separate streams."""
+
+    source: Tree | BirthDeath
+    draws: BranchDraws | None
+    model: SimulationModel
+    sites: int
+    seed: int
+
+    def tree(self, replicate: int) -> Tree:
+        source = self.source
+        tree = source if isinstance(source, Tree) else source.draw(tree_rng(self.seed, replicate))
+        if self.draws is None:
+            return tree
+        tree, rng = canonical(tree), np.random.default_rng([self.seed, replicate, 2])
+        return replace(tree, compositions=self.draws.draw(tree, rng))
+
+    def alignment(self, replicate: int) -> Alignment:
+        rng = np.random.default_rng([self.seed, replicate])
+        return self.model.draw(self.tree(replicate), self.sites, rng)
+
+    def files(self, replicates: int, format: str) -> dict[str, Callable[[], str]]:
+        """The name of each file, alignments first, and how to make its text."""
+        kinds: list[tuple[str, str, int, Callable[[int], str]]] = [
+            (
+                "alignment",
+                EXTENSIONS[format],
+                replicates,
+                lambda k: format_alignment(self.alignment(k), format),
+            )
+        ]
+        if isinstance(self.source, BirthDeath):
+            kinds.append(("tree", ".nwk", replicates, lambda k: _plain(self.tree(k)) + "\n"))
+        if self.tree(0).compositions is not None:
+            count = replicates if self.draws else 1
+            kinds.append(("model", ".nwk", count, lambda k: format_newick(self.tree(k)) + "\n"))
+        return {
+            name: partial(text, replicate)
+            for stem, suffix, count, text in kinds
+            for replicate, name in enumerate(_file_names(stem, count, suffix))
+        }
+
+
+@dataclass(frozen=True, eq=False)
 class SimulateResult(Result):
     """Replicates are not kept in memory: each is drawn again from the seed when asked for."""
 
-    _draw: Callable[[int], Alignment] = field(repr=False)
+    _design: _Design = field(repr=False)
 
     @property
     def model(self) -> str:
@@ -40,15 +89,24 @@ class SimulateResult(Result):
     @property
     def alignment(self) -> Alignment:
         """The first replicate."""
-        return self._draw(0)
+        return self._design.alignment(0)
 
     def alignments(self) -> Iterator[Alignment]:
-        return map(self._draw, range(self.record["replicates"]))
+        return map(self._design.alignment, range(self.record["replicates"]))
+
+    @property
+    def tree(self) -> Tree:
+        """The true tree of the first replicate, with its `compositions` if the model has any."""
+        return self._design.tree(0)
+
+    def trees(self) -> Iterator[Tree]:
+        return map(self._design.tree, range(self.record["replicates"]))
 
     @property
     def paths(self) -> list[Path]:
-        """The file of each replicate, if files were written."""
-        return [self.folder / name for name in self.record["files"]] if self.folder else []
+        """The alignment file of each replicate, if files were written."""
+        names = self.record["files"][: self.record["replicates"]]
+        return [self.folder / name for name in names] if self.folder else []
 
     def describe(self) -> str:
         count, data = self.record["replicates"], self.record["data"]
@@ -60,13 +118,24 @@ class SimulateResult(Result):
 
 
 def simulate(
-    tree: TreeSource,
+    tree: TreeSource | None = None,
     model: str = "JC",
     *,
     sites: int = 1000,
     replicates: int = 1,
     alphabet: Kind | None = None,
     states: int | None = None,
+    ts_tv: float | None = None,
+    root_gc: Range | None = None,
+    branch_gc: Range | None = None,
+    spread: float | None = None,
+    taxa: int | None = None,
+    birth: float | None = None,
+    death: float | None = None,
+    sampling: float | None = None,
+    clock_deviation: float | None = None,
+    height: float | None = None,
+    mean_length: float | None = None,
     format: str = "fasta",
     seed: int | None = None,
     out: FilePath | None = None,
@@ -77,67 +146,109 @@ def simulate(
 
     Values that `model` leaves open take defaults, and the result names them. `alphabet` follows
     from the model unless given; `states` is the number of states of a model such as MK. With
-    +ASC every site is variable. Files are written only if `out` names a folder.
+    +ASC every site is variable, and +GC gives continuous gamma rates. `ts_tv` holds the expected
+    transitions per transversion on every branch. Files are written only if `out` names a folder.
+
+    Compositions in the tree are used under any model. Without them, a non-homogeneous model draws
+    new ones for each replicate: G+C content uniform on `root_gc` and `branch_gc`, or normal shifts
+    of size `spread` along the model's axes.
+
+    `taxa`, in place of `tree`, draws a tree for each replicate: see `random_tree` for its options.
     """
     format = format.lower()
     if format not in EXTENSIONS:
         raise InputError(f"--format is '{format}', but must be one of {', '.join(EXTENSIONS)}.")
-    trees, tree_input = load_trees(tree)
-    chosen = _usable_tree(trees, str(tree_input.path or "the tree"))
-    _check_count("--sites", sites, MAX_CELLS // chosen.num_tips)
-    _check_count("--replicates", replicates, MAX_REPLICATES)
+    shape = {
+        "--birth": birth,
+        "--death": death,
+        "--sampling": sampling,
+        "--clock-deviation": clock_deviation,
+        "--height": height,
+        "--mean-length": mean_length,
+    }
+    source, inputs, where = _tree_source(tree, taxa, shape)
+    tips = source.num_tips if isinstance(source, Tree) else source.taxa
+    check_count("--sites", sites, MAX_CELLS // tips)
+    check_count("--replicates", replicates, MAX_REPLICATES)
     sites, replicates = int(sites), int(replicates)
-    letters = _choose_alphabet(model, alphabet, states)
-    made = make_model(model, letters, None)
-    process, name = made.process(made.start), made.fixed_name(made.start)
-    inputs = {"tree": tree_input} | ({"matrix": Input.of_file(made.file)} if made.file else {})
-    sizes = {"sites": sites, "replicates": replicates, "format": format}
-    options = {"model": name, "alphabet": letters.kind, "states": letters.size, **sizes}
-    run = Run("simulate", inputs, options, out=out, seed=seed, force=force, quiet=quiet)
-
-    def draw(replicate: int) -> Alignment:
-        rng = np.random.default_rng([run.seed, replicate])
-        return simulate_alignment(
-            chosen, process, letters, sites, rng, variable_only=made.ascertainment
+    given = source.compositions if isinstance(source, Tree) else None
+    letters = _choose_alphabet(model, alphabet, states, None if given is None else given.shape[1])
+    made = SimulationModel(model, letters, ts_tv, given is not None)
+    draws = None
+    if given is None:
+        draws = made.branch_draws(root_gc, branch_gc, spread)
+    else:
+        made.check_compositions(given, where)
+        drawing = {"--root-gc": root_gc, "--branch-gc": branch_gc, "--spread": spread}
+        refuse_unused(drawing, f"{where} gives the compositions", "use a tree without them")
+    if isinstance(source, Tree) and not source.rooted and (draws or given is not None):
+        raise InputError(
+            f"Compositions change from the root down, but {where} is unrooted. Root it with "
+            "'heterotree tree root', or put [&R] before it to start from its outermost node."
         )
 
+    if made.model.file:
+        inputs["matrix"] = Input.of_file(made.model.file)
+    sizes = {"sites": sites, "replicates": replicates, "format": format}
+    options = {"model": made.name, "alphabet": letters.kind, "states": letters.size, **sizes}
+    options |= {} if ts_tv is None else {"ts_tv": ts_tv}
+    options |= asdict(source) if isinstance(source, BirthDeath) else {}
+    options |= draws.settings() if draws else {}
+    run = Run("simulate", inputs, options, out=out, seed=seed, force=force, quiet=quiet)
+    design = _Design(source, draws, made, sites, run.seed)
     if run.finished:
-        return SimulateResult(run.finished, run.path, draw)
-    if made.free_parameters:
-        run.monitor.warn(f"{made.name} leaves values open, so defaults are used: {name}")
+        return SimulateResult(run.finished, run.path, design)
+    if made.has_defaults:
+        run.monitor.warn(f"{model} leaves values open, so defaults are used: {made.name}")
+    if given is not None:
+        run.monitor.note(f"The root and the branches take their compositions from {where}.")
     # A trial refuses names that the format cannot hold, and the like, before a folder is made.
-    trial = simulate_alignment(
-        chosen, process, letters, 1, np.random.default_rng(0), variable_only=made.ascertainment
-    )
-    format_alignment(trial, format)
-    files = _file_names(replicates, EXTENSIONS[format])
-    with run.working(files):
-        for replicate, file in enumerate(files if run.path else []):
-            run.write(file, format_alignment(draw(replicate), format))
-            run.monitor.progress("Simulating", replicate + 1, replicates)
-        data = {"alphabet": letters.kind, "states": letters.states, "taxa": chosen.num_tips}
+    format_alignment(replace(design, sites=1, seed=0).alignment(0), format)
+    files = design.files(replicates, format)
+    with run.working(list(files)):
+        for number, (name, text) in enumerate(files.items() if run.path else [], 1):
+            run.write(name, text())
+            run.monitor.progress("Simulating", number, len(files))
+        first = design.tree(0)
         record = {
-            "model": name,
-            "parameters": made.parameters(made.start),
-            "tree": format_newick(chosen).strip(),
-            "rooted": chosen.rooted,
+            "model": made.name,
+            "parameters": made.parameters,
+            "tree": _plain(first),
+            "rooted": first.rooted,
             "replicates": replicates,
             "format": format,
-            "data": {**data, "sites": sites},
+            "data": {
+                "alphabet": letters.kind,
+                "states": letters.states,
+                "taxa": tips,
+                "sites": sites,
+            },
         }
-        return SimulateResult(run.finish(record), run.path, draw)
+        return SimulateResult(run.finish(record), run.path, design)
 
 
-def _file_names(replicates: int, suffix: str) -> list[str]:
-    if replicates == 1:
-        return [f"alignment{suffix}"]
-    width = len(str(replicates))
-    return [f"alignment_{number:0{width}}{suffix}" for number in range(1, replicates + 1)]
+def _plain(tree: Tree) -> str:
+    return format_newick(replace(tree, compositions=None))
 
 
-def _check_count(option: str, value: int, most: int) -> None:
-    if not 1 <= value <= most or value != int(value):
-        raise InputError(f"{option} is {value}, but must be a whole number from 1 to {most:,}.")
+def _file_names(stem: str, count: int, suffix: str) -> list[str]:
+    if count == 1:
+        return [stem + suffix]
+    return [f"{stem}_{number:0{len(str(count))}}{suffix}" for number in range(1, count + 1)]
+
+
+def _tree_source(
+    tree: TreeSource | None, taxa: int | None, shape: dict[str, Any]
+) -> tuple[Tree | BirthDeath, dict[str, Input], str]:
+    """The tree or the process that draws one, the input that it is, and its name in messages."""
+    if tree is None:
+        if taxa is None:
+            raise InputError("There is no tree. Give one with -t, or draw one with --taxa N.")
+        return birth_death(taxa, *shape.values()), {}, "the tree"
+    refuse_unused({"--taxa": taxa, **shape}, "-t gives the tree", "leave out -t")
+    trees, found = load_trees(tree)
+    where = str(found.path or "the tree")
+    return _usable_tree(trees, where), {"tree": found}, where
 
 
 def _usable_tree(trees: list[Tree], source: str) -> Tree:
@@ -163,10 +274,13 @@ def _usable_tree(trees: list[Tree], source: str) -> Tree:
     return tree
 
 
-def _choose_alphabet(model: str, kind: Kind | None, states: int | None) -> Alphabet:
+def _choose_alphabet(
+    model: str, kind: Kind | None, states: int | None, in_tree: int | None
+) -> Alphabet:
     if kind not in (None, *get_args(Kind)):
         raise InputError(f"--alphabet is '{kind}', but must be dna, protein or states.")
-    usual, listed = usual_alphabet(model)
+    usual, listed = usual_alphabet(without_continuous_gamma(model))
+    listed = listed or in_tree
     kind = kind or (usual if states is None else "states")
     if kind != "states":
         if states is not None:

@@ -22,20 +22,23 @@ def simulate_alignment(
     *,
     groups: Ints | None = None,
     variable_only: bool = False,
+    gamma_shape: float | None = None,
 ) -> Alignment:
     """Draw `sites` independent sites. Rows are sorted by name.
 
     `groups[node]` picks the generators of the branch above `node`. `variable_only` draws from
-    the process conditioned on the site not being constant, as +ASC assumes. The draws depend
-    neither on the order of children nor, for a stationary process, on where the root is.
+    the process conditioned on the site not being constant, as +ASC assumes. With `gamma_shape`,
+    each site's rate is that of its class times a draw from the gamma distribution of mean 1.
+    The draws depend neither on the order of children nor, for a stationary process, on where
+    the root is.
     """
     if groups is None and (process.root == process.stationary[0]).all():
         tree = canonical(unroot(tree))
-    sampler = _Sampler(tree, process, groups, variable_only)
+    sampler = _Sampler(tree, process, groups, variable_only and gamma_shape is None)
     codes = np.empty((tree.num_tips, sites), dtype=np.uint8)
     done = drawn = 0
     while done < sites:
-        batch = sampler.draw(min(max(sites - done, 1024 * variable_only), _BATCH), rng)
+        batch = sampler.draw(min(max(sites - done, 1024 * variable_only), _BATCH), rng, gamma_shape)
         drawn += batch.shape[1]
         if variable_only:
             batch = batch[:, batch.min(axis=0) != batch.max(axis=0)][:, : sites - done]
@@ -76,25 +79,30 @@ class _Sampler:
                 raise InputError(_NOTHING_VARIES)
         self._starts = chances / chances.sum()
 
-    def draw(self, sites: int, rng: np.random.Generator) -> Codes:
+    def draw(self, sites: int, rng: np.random.Generator, gamma_shape: float | None) -> Codes:
         tree, size = self._tree, self._size
         picks = rng.choice(self._starts.size, sites, p=self._starts.ravel())
         first_change, rows = np.divmod(picks, self._starts.shape[1])
         states = {tree.root: (rows % size).astype(np.uint8)}
         offsets = rows - states[tree.root]
+        speeds = None if gamma_shape is None else rng.gamma(gamma_shape, 1 / gamma_shape, sites)
         waiting = np.bincount(tree.parent[:-1], minlength=tree.num_nodes)
         codes = np.tile(states[tree.root], (tree.num_tips, 1))
         for step, node in enumerate(self._order):
             above = int(tree.parent[node])
             waiting[above] -= 1
             state = states[above].copy() if waiting[above] else states.pop(above)
-            moves, rows, draws = self._moves(node), offsets + state, rng.random(sites)
-            leave = moves[:, -1][rows]
-            if self._must_change:
-                draws = np.where(first_change == step, draws * leave, draws)
-                draws[first_change > step] = np.inf
-            moved = np.flatnonzero(draws < leave)
-            state[moved] = (draws[moved, None] < moves[rows[moved]]).argmax(axis=1)
+            rows, draws = offsets + state, rng.random(sites)
+            if speeds is None:
+                moves = self._moves(node)
+                leave = moves[:, -1][rows]
+                if self._must_change:
+                    draws = np.where(first_change == step, draws * leave, draws)
+                    draws[first_change > step] = np.inf
+                moved = np.flatnonzero(draws < leave)
+                state[moved] = (draws[moved, None] < moves[rows[moved]]).argmax(axis=1)
+            else:
+                self._move_at_speeds(node, state, offsets // size, speeds, draws)
             if node < tree.num_tips:
                 codes[self._rank[tree.names[node]]] = state
             else:
@@ -110,6 +118,31 @@ class _Sampler:
         chances *= 1 - np.eye(self._size)
         moves: Floats = chances.reshape(-1, self._size).cumsum(axis=1)
         return moves
+
+    def _move_at_speeds(
+        self, node: int, state: Codes, classes: Ints, speeds: Floats, draws: Floats
+    ) -> None:
+        """Carry `state` down a branch. No two sites share a matrix, so each gets one row of it."""
+        process, group = self._process, self._groups[node]
+        times = process.rates[classes] * speeds * self._tree.lengths[node]
+        matrices = zip(process.generators[group], process.stationary[group], strict=True)
+        for number, (generator, pi) in enumerate(matrices):
+            values, left, right = _eigensystem(generator, pi)
+            own = np.flatnonzero(classes % process.generators.shape[1] == number)
+            # These rows times `right` are those of P - I, which stays exact on short branches.
+            rows = left[state[own]] * np.expm1(times[own, None] * values)
+            leaves = draws[own] < -np.einsum("ij,ij->i", rows, right.T[state[own]])
+            moved = own[leaves]
+            moves = (rows[leaves] @ right).clip(0).cumsum(axis=1)
+            state[moved] = (draws[moved, None] < moves).argmax(axis=1)
+
+
+def _eigensystem(generator: Floats, pi: Floats) -> tuple[Floats, Floats, Floats]:
+    """Values and vectors such that a reversible generator is left @ diag(values) @ right."""
+    root = np.sqrt(pi)
+    values, vectors = np.linalg.eigh(generator * root[:, None] / root)
+    values[-1] = 0  # exactly, or rounding would grow with the length of the branch
+    return values, vectors / root[:, None], vectors.T * root
 
 
 def _preorder(tree: Tree) -> list[int]:
