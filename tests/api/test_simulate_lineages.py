@@ -209,6 +209,7 @@ def test_the_files_of_random_trees_repeat_the_simulation(command):
         (GIVEN.replace("=0.8", "=1"), "-m HKY --ts-tv 2", "no transition"),
         (ROOTED, "-m HKY{2} --ts-tv 2", "no value in braces"),
         (ROOTED, "-m JC+G4+GC", "both set the rates"),
+        (ROOTED, "-m JC+GC+GC", "both set the rates"),
         (ROOTED, "-m JC+GC{0}", "alpha is 0"),
     ],
 )

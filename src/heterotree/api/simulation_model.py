@@ -31,7 +31,7 @@ _TRANSITIONS = np.eye(4, k=2, dtype=bool) | np.eye(4, k=-2, dtype=bool)
 
 
 def without_continuous_gamma(text: str) -> str:
-    return _CONTINUOUS.sub("", text, count=1)
+    return _CONTINUOUS.sub("", text)
 
 
 class SimulationModel:
@@ -65,7 +65,7 @@ class SimulationModel:
             self.parameters.pop("exchangeabilities", None)
             self.parameters["ts_tv"] = ts_tv
             open_values -= 1
-        if found := _CONTINUOUS.search(text):
+        for found in _CONTINUOUS.finditer(text):
             with naming(f"Model '{text[:80]}'"):
                 open_values += self._add_continuous_gamma(parse_terms(found[1])[0])
         self.has_defaults = open_values > 0
@@ -99,7 +99,7 @@ class SimulationModel:
         if size != alphabet.size:
             raise InputError(
                 f"The compositions in {source} have {size} states, and {self.model.name} has "
-                f"{alphabet.size}. Choose a model for {size} states with -m."
+                f"{alphabet.size}. Choose a model for {size} states with -m or --states."
             )
         if self._ts_tv is not None:
             present = compositions[:-1] > 0
@@ -152,9 +152,11 @@ class SimulationModel:
 
     def _add_continuous_gamma(self, term: Term) -> int:
         """Returns the number of values that the term leaves open."""
-        if re.search(r"\+[GR]\d", self.name):
-            raise InputError("+GC and +G or +R both set the rates. Keep one.")
-        gamma = make_rates(Term("G", term.values), None)
+        if re.search(r"\+([GR]\d|GC)", self.name):
+            raise InputError("+GC and another term both set the rates. Keep one.")
+        if term.values is not None:
+            term.numbers((1,), "one value, the shape alpha,")
+        gamma = make_rates(Term("G4", term.values), None)
         self._shape = self.parameters["alpha"] = gamma.parameters(gamma.box.start)["alpha"]
         ending = "+ASC" * self.model.ascertainment
         self.name = f"{self.name.removesuffix(ending)}+GC{format_values([self._shape])}{ending}"

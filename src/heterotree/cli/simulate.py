@@ -39,8 +39,8 @@ def simulate(
     Parameters
     ----------
     tree
-        Newick or NEXUS, with lengths in expected substitutions per site, and perhaps a
-        composition for the root and for branches, as in a fit's model.nwk.
+        Newick or NEXUS, with lengths in expected substitutions per site.
+        It may give compositions as [&pi=...], like a fit's model.nwk.
     model
         Such as 'HKY{2.5}+F{0.3,0.2,0.2,0.3}+G4{0.5}', in quotes. Open values take defaults.
         +GC gives continuous gamma rates.
