@@ -43,7 +43,7 @@ def test_what_is_written_reads_back_the_same(read, format, names, sites, alphabe
     assert_same(read(text).alignment, alignment)
 
 
-@pytest.mark.parametrize("format", PLAIN_FORMATS)
+@pytest.mark.parametrize("format", sorted(set(PLAIN_FORMATS) - {"phylobayes"}))
 @pytest.mark.parametrize("alphabet", ALPHABETS[:4], ids=lambda alphabet: alphabet.states)
 def test_biopython_reads_what_is_written(format, alphabet):
     alignment = random_alignment(["a", "Ardea_cinerea|x.1_and_a_very_long_tail"], 130, alphabet)

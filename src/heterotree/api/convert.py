@@ -90,16 +90,24 @@ def write_alignment(
         return run.finished, run.path, kept
     # Formatted first: a format that cannot hold these names is refused before a folder is made.
     name, text = f"alignment{EXTENSIONS[format]}", format_alignment(kept, format)
-    if (
-        format == "phylip"
-        and kept.alphabet.recoded
-        and kept.alphabet.size > 2
-        and not looks_recoded(kept)
-    ):
-        run.monitor.warn(
-            "PHYLIP cannot record that these states are recoded, and they look like morphology. "
-            "Analyse the file with -m GTR+F+G4, or use another --format."
-        )
+    if caution := _caution(kept, format, data):
+        run.monitor.warn(caution)
     with run.working([name]):
         run.write(name, text)
         return run.finish({"format": format, "data": data}), run.path, kept
+
+
+def _caution(kept: Alignment, format: str, data: Record) -> str | None:
+    """How a reader of the file could mistake the recoded data."""
+    if data.get("recoding", {}).get("codon_positions"):
+        if format == "phylobayes":
+            return "PhyloBayes reads R, Y and such codes as unknown, so it will lose these sites."
+        if format != "nexus":
+            return "With so many ambiguity codes, IQ-TREE needs -st DNA, or --format nexus here."
+    alphabet = kept.alphabet
+    if format == "phylip" and alphabet.recoded and alphabet.size > 2 and not looks_recoded(kept):
+        return (
+            "PHYLIP cannot record that these states are recoded, and they look like morphology. "
+            "Analyse the file with -m GTR+F+G4, or use another --format."
+        )
+    return None

@@ -2,6 +2,7 @@
 
 from heterotree.data.alignment import Alignment
 from heterotree.data.alphabet import Alphabet
+from heterotree.data.arrays import Ints
 from heterotree.data.names import listing
 from heterotree.data.recoding import Scheme, named_scheme, recode_alignment
 from heterotree.data.recoding_random import similarity
@@ -16,12 +17,13 @@ class Recoder:
     """A scheme as it was asked for. Its bins may have to wait for the seed and the data."""
 
     def __init__(self, name: str, alphabet: Alphabet) -> None:
-        self.needs_data = is_minmax(name)
+        self.needs_data, self.positions = is_minmax(name), ""
         if self.needs_data:
             self._size = minmax_size(name, alphabet)
             self.name = f"minmax:{self._size}" if self._size else "minmax"
         else:
-            self.name = named_scheme(name, alphabet).name
+            scheme = named_scheme(name, alphabet)
+            self.name, self.positions = scheme.name, scheme.positions
         self._record: Record = {}
 
     def apply(self, alignment: Alignment, sample: Alignment, seed: int) -> Alignment:
@@ -44,6 +46,14 @@ class Recoder:
             **details,
         }
         return recode_alignment(alignment, scheme)
+
+    def check_sites(self, sites: Ints) -> None:
+        """Refuse a choice of sites (from 0) that has none of the codon positions to be recoded."""
+        if not any((sites % 3 + 1 == int(position)).any() for position in self.positions):
+            raise InputError(
+                f"The scheme {self.name} would change nothing, since --keep-sites keeps none of "
+                "its codon positions. Keep them, or leave the scheme out."
+            )
 
     def report(self, monitor: Monitor) -> Record:
         record = self._record

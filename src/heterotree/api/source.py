@@ -10,7 +10,7 @@ from heterotree.api.inputs import FilePath, Names, load_names
 from heterotree.api.recoder import Recoder, Translator
 from heterotree.data.alignment import Alignment
 from heterotree.data.alphabet import PROTEIN, Kind
-from heterotree.data.filters import filter_alignment
+from heterotree.data.filters import filter_alignment, select_sites
 from heterotree.data.summary import summarize
 from heterotree.errors import InputError
 from heterotree.formats.alignments import alignment_from_sequences, read_alignment
@@ -93,6 +93,8 @@ class Source:
             if self._recoder.needs_data or "codon" in (sites or "").lower():
                 sample = filter_alignment(kept, keep_sites=sites, seed=seed)
             kept = self._recoder.apply(kept, sample, seed)
+            if self._recoder.positions and sites is not None:
+                self._recoder.check_sites(select_sites(kept, sites, seed))
         return filter_alignment(kept, keep_sites=sites, seed=seed)
 
     def report(self, kept: Alignment, monitor: Monitor) -> Record:

@@ -192,6 +192,8 @@ def _explain(body: Sequence[str], lines: list[_Line], taxa: int, sites: int, fla
 
 def write_phylobayes(sequences: Mapping[str, str], alphabet: Alphabet, tag: str) -> str:
     """PHYLIP, under the header that PhyloBayes needs for anything but DNA and protein."""
+    if alphabet.kind == "protein" and any("J" in row for row in sequences.values()):
+        raise InputError("PhyloBayes has no symbol J (I or L). Write X for it, or recode the data.")
     if alphabet.kind != "states":
         return write(sequences, tag)
     counts, _, rows = write(sequences, "").partition("\n")

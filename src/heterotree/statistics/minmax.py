@@ -12,7 +12,11 @@ from heterotree.errors import InputError
 
 LEVEL = 0.05
 
-_STARTS = 200
+_ROUNDS = 20
+_KICKS = 100
+_KICKED_STATES = 4
+_SLACK = 1.1  # A walk goes on from bins that are up to this much worse.
+_PATIENCE = 3  # numbers of bins tried above the largest that has passed
 _SCREEN = 24  # taxa that every move is tried on; the rest see only the promising moves
 _STREAM = 0x313A  # keeps the starts apart from other draws made with the same seed
 
@@ -60,22 +64,46 @@ def minmax_bins(alignment: Alignment, size: int | None, seed: int) -> Minmax:
             f"minmax cannot make {size or 2} bins from the {present.sum()} states that occur. "
             "Ask for fewer bins, or keep more of the data."
         )
-    best = None
-    for k in [size] if size else range(2, most + 1):
-        random = np.random.default_rng([seed, _STREAM, k])
-        climbs = (_climb(table, _start(table.shape[1], k, random), k) for _ in range(_STARTS))
-        worst, found = min(climbs, key=lambda climb: climb[0])
-        p = float(chdtrc(k - 1, worst))
-        if best is None or p > LEVEL:
-            places = np.full(alphabet.size, np.bincount(found, table.sum(axis=0)).argmax())
-            places[present] = found
-            letters = np.array(list(alphabet.states))
-            bins = sorted("".join(sorted(letters[places == place])) for place in range(k))
-            best = Minmax(tuple(bins), worst, p)
-        if chdtrc(most - 1, worst) <= LEVEL:
-            break  # Splitting a bin never lowers the statistic, so no larger number can pass.
-    assert best
+
+    def search(k: int, rounds: int) -> Minmax:
+        worst, found = _search(table, k, rounds, np.random.default_rng([seed, _STREAM, k]))
+        places = np.full(alphabet.size, np.bincount(found, table.sum(axis=0)).argmax())
+        places[present] = found
+        letters = np.array(list(alphabet.states))
+        bins = sorted("".join(sorted(letters[places == place])) for place in range(k))
+        return Minmax(tuple(bins), worst, float(chdtrc(k - 1, worst)))
+
+    if size:
+        return search(size, _ROUNDS)
+    # A quick look finds a number of bins that passes, and full searches go up from there.
+    first = next((k for k in range(most, 2, -1) if search(k, 1).p > LEVEL), 2)
+    best = search(first, _ROUNDS)
+    for k in range(first + 1, most + 1):
+        if k > len(best.bins) + _PATIENCE:
+            break
+        if (larger := search(k, _ROUNDS)).p > LEVEL:
+            best = larger
     return best
+
+
+def _search(
+    table: Floats, size: int, rounds: int, random: np.random.Generator
+) -> tuple[float, Ints]:
+    """The best of several walks, each of which reshuffles a few states at a time and climbs."""
+    states, climbs = table.shape[1], []
+    for _ in range(rounds):
+        score, places = _climb(table, _start(states, size, random), size)
+        climbs.append((score, places))
+        for _ in range(_KICKS):
+            kicked = places.copy()
+            moved = random.permutation(states)[:_KICKED_STATES]
+            kicked[moved] = random.integers(size, size=len(moved))
+            if not np.bincount(kicked, minlength=size).all():
+                kicked[moved] = np.roll(places[moved], 1)  # An exchange leaves no bin empty.
+            climbs.append(_climb(table, kicked, size))
+            if climbs[-1][0] < score * _SLACK:
+                score, places = climbs[-1]
+    return min(climbs, key=lambda climb: climb[0])
 
 
 def _start(states: int, size: int, random: np.random.Generator) -> Ints:
