@@ -143,3 +143,12 @@ def test_thermus_is_flagged(data_folder):
     result = check(data_folder / "thermus/thermus5.nex")
     assert result.heterogeneous
     assert result.symmetry["stuart"]["significant_adjusted"] >= 6  # 3 G+C-rich taxa against 2
+
+
+def test_a_tenth_of_whelan2017_is_enough_to_flag_it(data_folder):
+    path = data_folder / "whelan2017/whelan2017_strict.fa.gz"
+    result = check(path, keep_sites="random:10%", replicates=60)
+    assert result.heterogeneous
+    assert result.checks["div"]["z"] > 5
+    # Giacomelli et al. (2022) report that Dayhoff-6 loses about half of the steps.
+    assert result.recodings["dayhoff6"]["lost"] == pytest.approx(0.49, abs=0.03)

@@ -15,7 +15,7 @@ def count_states(codes: Any, states: int) -> tuple[Any, Any]:
     by_site = np.zeros((sites, states + 1), np.int32)
     for taxon in range(taxa):
         for site in range(sites):
-            state = min(np.int64(codes[taxon, site]), states)
+            state: Any = min(np.int64(codes[taxon, site]), states)
             by_taxon[taxon, state] += 1
             by_site[site, state] += 1
     return by_taxon[:, :states], by_site[:, :states]

@@ -10,7 +10,7 @@ def state_counts(alignment: Alignment) -> tuple[Ints, Ints]:
     """Counts by (taxon, state) and by (site, state)."""
     from heterotree.kernels.tallies import count_states
 
-    return count_states(np.ascontiguousarray(alignment.codes), alignment.alphabet.size)  # type: ignore[no-any-return]
+    return count_states(np.ascontiguousarray(alignment.codes), alignment.alphabet.size)
 
 
 def frequencies(counts: Ints) -> Floats:

@@ -46,14 +46,17 @@ def conclusions(record: Record) -> list[str]:
             f"Saturation hides about {max(record['saturation'], 0):.0%} of the substitutions "
             "between taxa."
         )
-    options = [*_MODELS.get(kind, ["-m GTR+NHS+G4"])] if verdict["heterogeneous"] else []
+    options = _MODELS.get(kind, ["-m GTR+NHS+G4"]) if verdict["heterogeneous"] else []
+    options = [option + "+ASC" * record["model"].endswith("+ASC") for option in options]
     scheme = _USUAL_SCHEME.get(kind)
     if scheme and (verdict["heterogeneous"] or (constrained and kind == "protein")):
         options.append(f"--recode {scheme}")
         lines.append(_trade(scheme, record["recodings"][scheme], verdict["heterogeneous"]))
+    same = "the same recoded data" if "recoding" in record["data"] else "the same data"
+    advice = f"Next, run heterotree infer on {same} with "
     if not options:
-        return [*lines, f"Next, run heterotree infer on the same data with -m {record['model']}."]
-    advice = f"Next, run heterotree infer on the same data with {', then with '.join(options)}"
+        return [*lines, f"{advice}-m {record['model']}."]
+    advice += ", then with ".join(options)
     return [*lines, f"{advice}, and see which clades differ from those under {record['model']}."]
 
 
