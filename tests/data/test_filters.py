@@ -26,6 +26,8 @@ ALIGNMENT = alignment_from_sequences(ROWS)
         ("3-end\\3", [3, 6, 9]),
         ("codon12", [1, 2, 4, 5, 7, 8]),
         ("Codon1,codon3,1-6", [1, 3, 4, 6]),
+        ("not:2-4,not:6-.\\3", [1, 5, 7, 8]),
+        ("1-6,not:2", [1, 3, 4, 5, 6]),
         ("variable", [2, 3, 6, 7]),
         ("informative,3-9", [3, 7]),
         ("max-gaps:0", [1, 2, 3, 6, 7, 8]),
@@ -60,7 +62,7 @@ def test_random_samples_are_uniform_and_ignore_row_order():
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"keep_taxa": ["heron"]}, r"--keep-taxa.*'heron' \(did you mean Heron\?\)"),
+        ({"keep_taxa": ["heron"]}, r"--keep-taxa.*'heron', did you mean 'Heron'\?"),
         ({"drop_taxa": ["Wren"]}, "--drop-taxa.*'Wren'"),
         ({"keep_taxa": ["Ibis"], "drop_taxa": ["Ibis"]}, "no taxon"),
         ({"keep_sites": ""}, "empty"),

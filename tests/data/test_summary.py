@@ -1,3 +1,4 @@
+import re
 from collections import Counter
 from itertools import combinations
 
@@ -42,8 +43,11 @@ def test_pairs_without_a_shared_site_match_a_direct_search(seed):
     known = np.random.default_rng(seed).random((4, 40_000)) < 0.005
     codes = np.where(known, 0, DNA.symbols.index("-")).astype(np.uint8)
     warnings = " ".join(summarize(Alignment(tuple("WXYZ"), codes, DNA)).warnings)
-    for (one, first), (other, second) in combinations(zip("WXYZ", known, strict=True), 2):
-        assert (f"{one} and {other}" in warnings) == (not (first & second).any())
+    pairs = combinations(zip("WXYZ", known, strict=True), 2)
+    apart = {f"{one} and {other}" for (one, a), (other, b) in pairs if not (a & b).any()}
+    named = set(re.findall("[W-Z] and [W-Z]", warnings))
+    assert named <= apart
+    assert (len(named), "..." in warnings) == (min(len(apart), 2), len(apart) > 2)
 
 
 def test_a_sound_alignment_has_no_warning():
@@ -57,6 +61,6 @@ def test_a_sound_alignment_has_no_warning():
 def test_warnings_name_their_causes_in_any_row_order():
     rows = {"left": "AC--", "right": "--CA", "void": "N-?-", "whole": "ACCA"}
     warnings = summarize(alignment_from_sequences(rows)).warnings
-    expected = ["states in void.", "by left and right.", "no variable site", "never occur: G, T."]
+    expected = ["states in void.", "(left and right)", "no variable site", "never occur: G, T."]
     assert all(words in warning for words, warning in zip(expected, warnings, strict=True))
     assert summarize(alignment_from_sequences(dict(reversed(rows.items())))).warnings == warnings

@@ -1,6 +1,7 @@
 import pytest
 
-from heterotree.data.taxon_match import list_names, match_names
+from heterotree.data.names import list_names
+from heterotree.data.taxon_match import match_names
 
 
 @pytest.mark.parametrize(

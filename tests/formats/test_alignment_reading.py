@@ -213,7 +213,20 @@ def test_choices_are_noted(read):
     assert read(FASTA).notes == ()
     assert "first blank: 'Heron' from" in read(SPELLINGS["fasta descriptions"]).notes[0]
     assert "gaps" in read(SPELLINGS["fasta dots as gaps"]).notes[0]
-    assert "EXSET" in read(nexus(BODY) + "begin assumptions; exset * a = 1; end;").notes[0]
+
+
+@pytest.mark.parametrize(
+    ("commands", "endings"),
+    [
+        ("exset * a = 1 3 - .\\2;", ["--keep-sites 'not:1,not:3-.\\2'."]),
+        ("exset * a (vector) = 01 01;", ["--keep-sites 'not:2,not:4'."]),
+        ("exclude loops; delete Heron;", ["such as not:40-60.", "--drop-taxa leaves taxa out."]),
+        ("exset * untitled = ; exset spare = 1-2;", []),
+    ],
+)
+def test_exclusions_in_force_are_noted_with_their_remedy(read, commands, endings):
+    notes = read(nexus(BODY) + f"begin assumptions; {commands} end;").notes
+    assert all(note.endswith(ending) for note, ending in zip(notes, endings, strict=True))
 
 
 @pytest.mark.parametrize(

@@ -1,20 +1,24 @@
 """Paths or objects in; data and their checksums out."""
 
 import os
+import re
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
-from heterotree.data.taxon_match import find_names
+from heterotree.data.taxon_match import find_names, match_names
 from heterotree.data.tree import Tree
 from heterotree.errors import InputError
 from heterotree.formats.files import naming, read_text
 from heterotree.formats.newick import format_newick
+from heterotree.formats.statements import QUOTED, unquote
 from heterotree.formats.trees import parse_trees, read_trees
 from heterotree.runs.identity import Input
 
 FilePath = str | os.PathLike[str]
 TreeSource = FilePath | Tree | Sequence[Tree]
 Names = FilePath | Iterable[str]
+
+_ITEM = re.compile(rf"\s*(?:{QUOTED})\s*(?=,|$)|[^,]+")
 
 
 def load_trees(source: TreeSource) -> tuple[list[Tree], Input]:
@@ -57,8 +61,23 @@ def _is_file(text: str) -> bool:
 
 
 def _split(text: str, known: Collection[str]) -> list[str]:
-    parts = [text] if text.strip() in known else text.split(",")
-    return [part.strip() for part in parts if part.strip()]
+    """The names on one line. They may be quoted as in a tree, or follow ">" as in FASTA."""
+    text = text.strip()
+    if text in known or ("," in text and _stands_for_one(text, known)):
+        return [text]
+    names = []
+    for part in filter(None, map(str.strip, _ITEM.findall(text))):
+        name = part if part in known else unquote(part.removeprefix(">").lstrip())
+        words = name.split()
+        # Left whole, "A B" would be taken for taxon A with a description, and B would be lost.
+        several = name not in known and any(word in known for word in words[1:])
+        names += words if several and not _stands_for_one(name, known) else [name]
+    return names
+
+
+def _stands_for_one(text: str, known: Collection[str]) -> bool:
+    """Whether all of `text` is one taxon's name, but for underscores."""
+    return bool(match_names([text], [name for name in known if len(name) == len(text)]))
 
 
 def _read_lines(path: Path) -> list[str]:

@@ -17,8 +17,9 @@ from heterotree.api.result import Result
 from heterotree.api.source import Source
 from heterotree.data.alignment import Alignment
 from heterotree.data.alphabet import Kind
+from heterotree.data.names import list_names
 from heterotree.data.summary import invariant_sites
-from heterotree.data.taxon_match import list_names, match_names
+from heterotree.data.taxon_match import match_names
 from heterotree.data.tree import Tree
 from heterotree.data.tree_edit import match_taxa, prune, root_near_outgroup
 from heterotree.errors import InputError

@@ -18,7 +18,7 @@ from heterotree.api.tree_sample import (
     require_rooted,
     with_same_taxa,
 )
-from heterotree.data.taxon_match import list_names
+from heterotree.data.names import list_names
 from heterotree.data.tree import Tree
 from heterotree.errors import InputError
 from heterotree.runs.folder import Record

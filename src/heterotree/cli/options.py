@@ -18,8 +18,8 @@ _COMPRESSED = {".gz", ".bz2", ".xz"}
 _DATA = Group("Data", sort_key=1)
 _OUTPUT = Group("Output", sort_key=2)
 _SITES_HELP = (
-    "Use only these sites. Join any of these with commas: 1-300, 3-900/3, codon12, variable, "
-    "informative, max-gaps:50%, least-gappy:1000, random:10%."
+    "Use only these sites. Join any of these with commas: 1-300, 3-900/3, not:40-60, codon12, "
+    "variable, informative, max-gaps:50%, least-gappy:1000, random:10%."
 )
 
 Seed = Annotated[

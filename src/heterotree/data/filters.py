@@ -1,6 +1,5 @@
 """Choosing taxa and sites: --keep-taxa, --drop-taxa and --keep-sites."""
 
-import difflib
 import re
 from collections.abc import Sequence
 
@@ -8,16 +7,16 @@ import numpy as np
 
 from heterotree.data.alignment import Alignment
 from heterotree.data.arrays import Bools, Ints
-from heterotree.data.names import listing
 from heterotree.data.summary import informative_sites, invariant_sites, missing_by_site
+from heterotree.data.taxon_match import find_names
 from heterotree.errors import InputError
 
 _RANGE = re.compile(r"(\d{1,12})(?:(-)(\d{1,12}|\.|end)?)?(?:[/\\](\d{1,12}))?")
 _CODON = re.compile(r"codons?:?([123]{1,3})")
 _AMOUNT = re.compile(r"(\d{1,12})|(\d{1,3}(?:\.\d*)?|\.\d+)%")
 _GRAMMAR = (
-    "Join any of these with commas: 1-300, 3-900/3, codon12, variable, informative, "
-    "max-gaps:50%, least-gappy:1000, random:10%."
+    "Join any of these with commas: 1-300, 3-900/3, not:40-60, codon12, variable, "
+    "informative, max-gaps:50%, least-gappy:1000, random:10%."
 )
 _SAMPLE_STREAM = 0x51735  # keeps the sample apart from other draws made with the same seed
 
@@ -34,28 +33,14 @@ def filter_alignment(
     if keep_taxa is not None or drop_taxa:
         kept = set(alignment.names)
         if keep_taxa is not None:
-            kept = _known_taxa(alignment, keep_taxa, "--keep-taxa")
-        kept -= _known_taxa(alignment, drop_taxa or (), "--drop-taxa")
+            kept = set(find_names(keep_taxa, alignment.names, "--keep-taxa", "the alignment"))
+        kept -= set(find_names(drop_taxa or (), alignment.names, "--drop-taxa", "the alignment"))
         if not kept:
             raise InputError("--keep-taxa and --drop-taxa leave no taxon. Keep more of them.")
         alignment = alignment.take_taxa([i for i, n in enumerate(alignment.names) if n in kept])
     if keep_sites is not None:
         alignment = alignment.take_sites(select_sites(alignment, keep_sites, seed))
     return alignment
-
-
-def _known_taxa(alignment: Alignment, names: Sequence[str], option: str) -> set[str]:
-    if unknown := sorted(set(names) - set(alignment.names)):
-        folded = {name.casefold(): name for name in alignment.names}
-        for place, name in enumerate(unknown[:5]):
-            near = difflib.get_close_matches(name.casefold(), folded, n=2)
-            hint = f" (did you mean {' or '.join(folded[n] for n in near)}?)" if near else ""
-            unknown[place] = f"{name!r}{hint}"
-        raise InputError(
-            f"{option} names taxa that are not in the alignment: {listing(unknown)}. "
-            "Spell each name as the alignment does."
-        )
-    return set(names)
 
 
 def select_sites(alignment: Alignment, text: str, seed: int) -> Ints:
@@ -123,6 +108,10 @@ def _narrow(alignment: Alignment, sites: Ints, term: str, random: np.random.Gene
         return sites[~invariant_sites(alignment)[sites]]
     if term == "informative":
         return sites[informative_sites(alignment)[sites]]
+    if name == "not" and (found := _RANGE.fullmatch(term.partition(":")[2])):
+        return np.setdiff1d(
+            sites, np.arange(alignment.num_sites)[_range(found, alignment.num_sites)]
+        )
     if name == "max-gaps":
         most = _amount(term, alignment.num_taxa, "taxa")
         return sites[missing_by_site(alignment)[sites] <= most]

@@ -1,7 +1,7 @@
 """Taxon names in checks and messages."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from heterotree.errors import InputError
 
@@ -10,6 +10,11 @@ def listing(items: Sequence[str], most: int = 5) -> str:
     """The first few items, then how many more there are."""
     more = f" and {len(items) - most:,} more" if len(items) > most else ""
     return ", ".join(items[:most]) + more
+
+
+def list_names(names: Iterable[str], most: int = 10) -> str:
+    """A `listing` of taxon names, sorted and in quotes."""
+    return listing([f"'{name}'" for name in sorted(names)], most)
 
 
 def check_names(names: Sequence[str]) -> None:

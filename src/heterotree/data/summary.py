@@ -12,7 +12,7 @@ from heterotree.data.arrays import Bools, Codes, Ints
 from heterotree.data.names import listing
 
 _SITES_AT_ONCE = 1 << 14  # fits the cache, and is a whole number of 64-bit words
-_PAIRS_SHOWN = 5
+_PAIRS_SHOWN = 2
 
 
 @dataclass(frozen=True)
@@ -80,8 +80,8 @@ def summarize(alignment: Alignment) -> Summary:
     if pairs:
         shown = "; ".join(" and ".join(pair) for pair in pairs[:_PAIRS_SHOWN])
         warnings.append(
-            f"No site is shared by {shown}{'; and more' if len(pairs) > _PAIRS_SHOWN else ''}. "
-            "Only other taxa can place them relative to each other."
+            f"Some taxa share no site ({shown}{'; ...' if len(pairs) > _PAIRS_SHOWN else ''}), "
+            "as is usual in a supermatrix."
         )
     if scan.invariant.all():
         warnings.append("There is no variable site, so the data favour no tree over another.")

@@ -1,12 +1,13 @@
 """Recognise a taxon whose name another program has changed."""
 
+import difflib
 import itertools
 import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 
-from heterotree.data.names import listing
+from heterotree.data.names import list_names
 from heterotree.errors import InputError
 
 _PUNCTUATION = re.compile(r"\W")
@@ -49,14 +50,16 @@ def find_names(given: Iterable[str], known: Sequence[str], role: str, source: st
     if missing := [name for name in wanted if name not in matches]:
         raise InputError(
             f"{role} names taxa that are not in {source}: {list_names(missing)}. "
-            f"Its taxa are {list_names(known)}. Correct the names or leave them out."
+            f"{_hint(min(missing), known)} Correct the names or leave them out."
         )
     return [matches[name] for name in wanted]
 
 
-def list_names(names: Iterable[str], most: int = 10) -> str:
-    """Sorted, quoted names for a message, cut short if there are many."""
-    return listing([f"'{name}'" for name in sorted(names)], most)
+def _hint(name: str, known: Sequence[str]) -> str:
+    folded = {other.casefold(): other for other in known}
+    if near := difflib.get_close_matches(name.casefold(), folded, n=2):
+        return f"For '{name}', did you mean {' or '.join(repr(folded[other]) for other in near)}?"
+    return f"Its taxa are {list_names(known)}."
 
 
 def _whole(name: str) -> str:

@@ -12,7 +12,8 @@ from dataclasses import replace
 import numpy as np
 
 from heterotree.data.arrays import Ints
-from heterotree.data.taxon_match import find_names, list_names, match_names
+from heterotree.data.names import list_names
+from heterotree.data.taxon_match import find_names, match_names
 from heterotree.data.tree import Tree, build_tree
 from heterotree.errors import InputError
 

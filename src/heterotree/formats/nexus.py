@@ -23,16 +23,17 @@ _SETTING = re.compile(rf"(\w+)(?:\s*=\s*({QUOTED}|\([^)]*\)|[^\s,]+))?")
 _EQUATE = re.compile(r"(\S)\s*=\s*([{(][^})]*[})]|\S)")
 _NAME = re.compile(rf"\s*+({QUOTED}|\S+)")
 _WORD = re.compile(rf"{QUOTED}|(?:[^\s{{(]++|[{{(][^{{}}()]{{1,80}}+[}})]|\S)++")
+_SITE_RANGE = re.compile(r"\d+(?:-(?:\d+|\.)(?:\\\d+)?)?")
 _NEEDS_QUOTES = re.compile(r"""[\s()\[\]{}/\\,;:=*'"`+<>-]|^\d+$""")
 
 
 def parse(text: str) -> Rows:
     settings: dict[str, str] = {}
     found = []
-    notes: tuple[str, ...] = ()
+    notes: list[str] = []
     for block, command, statement in nexus_commands(text):
         if command in ("exset", "exclude", "delete", "eliminate"):
-            notes = (f"The {command.upper()} command was not applied: every cell was read.",)
+            notes += _exclusion_notes(command, statement.text)
         elif block not in ("taxa", "data", "characters"):
             continue
         elif command in ("dimensions", "format"):
@@ -64,8 +65,28 @@ def parse(text: str) -> Rows:
         kind,
         "" if kind in ("dna", "protein") else _states(settings),
         "match" if "matchchar" in settings else "judge",
-        notes,
+        tuple(notes),
     )
+
+
+def _exclusion_notes(command: str, text: str) -> list[str]:
+    """A note on what the file asks to leave out, with the option that does so."""
+    if command == "exset":
+        name, _, text = text.partition("=")
+        if not name.startswith("*"):  # Only the starred set is in force.
+            return []
+        if re.search(r"\(.*\bvector\b", name, re.IGNORECASE) and text.strip():
+            text = " ".join(str(site) for site, bit in enumerate(squeeze(text), 1) if bit == "1")
+    terms = re.sub(r" ?([-\\]) ?", r"\1", " ".join(text.split())).split()
+    if not terms:  # Mesquite and MacClade write an empty set as a matter of course.
+        return []
+    if command == "delete":
+        remedy = "--drop-taxa leaves taxa out."
+    elif all(_SITE_RANGE.fullmatch(term) for term in terms):
+        remedy = f"To apply it, add --keep-sites '{','.join(f'not:{term}' for term in terms)}'."
+    else:
+        remedy = "--keep-sites leaves sites out, with terms such as not:40-60."
+    return [f"The file's {command.upper()} command was not applied. {remedy}"]
 
 
 def _is_on(settings: Mapping[str, str], key: str) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from heterotree.data.alphabet import Alphabet, Kind
-from heterotree.data.names import check_names, listing
+from heterotree.data.names import check_names, list_names, listing
 from heterotree.errors import InputError
 
 STATE_SET = re.compile(r"[{(]([^{}()]{1,80}+)[})]")
@@ -128,8 +128,8 @@ def check_size(
 
 def refuse_names(names: Iterable[str], unfit: str, format: str, what: str) -> None:
     """Refuse to write the names in which the pattern `unfit` is found."""
-    if bad := [repr(name) for name in names if re.search(unfit, name)]:
+    if bad := [name for name in names if re.search(unfit, name)]:
         raise InputError(
-            f"{format} cannot hold names {what}: {listing(bad)}. "
+            f"{format} cannot hold names {what}: {list_names(bad, 5)}. "
             "Use --format nexus, or rename those taxa."
         )
