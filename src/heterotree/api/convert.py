@@ -9,7 +9,7 @@ from heterotree.api.source import AlignmentSource, Source
 from heterotree.data.alignment import Alignment
 from heterotree.data.alphabet import Kind
 from heterotree.errors import InputError
-from heterotree.formats.alignments import EXTENSIONS, format_alignment
+from heterotree.formats.alignments import EXTENSIONS, check_format, format_alignment
 from heterotree.runs.run import Run
 
 
@@ -48,9 +48,7 @@ def convert(
     `alignment` is a path, an `Alignment`, or a mapping from names to sequences. `seed` matters
     only to a random sample of sites. Files are written only if `out` names a folder.
     """
-    format = format.lower()
-    if format not in EXTENSIONS:
-        raise InputError(f"--format is '{format}', but must be one of {', '.join(EXTENSIONS)}.")
+    format = check_format(format)
     if isinstance(alignment, list | tuple):
         raise InputError("This version cannot concatenate alignments. Convert one at a time.")
     source = Source(alignment, alphabet, keep_taxa, drop_taxa, keep_sites)

@@ -3,18 +3,26 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import get_args
 
 import numpy as np
 
 from heterotree.api.inputs import FilePath, TreeSource, load_trees
 from heterotree.api.result import Result
 from heterotree.data.alignment import Alignment
-from heterotree.data.alphabet import DNA, PROTEIN, Alphabet, Kind, state_alphabet
+from heterotree.data.alphabet import (
+    DNA,
+    MAX_STATES,
+    PROTEIN,
+    STATE_SYMBOLS,
+    Alphabet,
+    Kind,
+    state_alphabet,
+)
 from heterotree.data.tree import Tree
 from heterotree.errors import InputError
-from heterotree.formats.alignments import EXTENSIONS, format_alignment
+from heterotree.formats.alignments import EXTENSIONS, check_format, format_alignment
 from heterotree.formats.newick import format_newick
+from heterotree.formats.symbols import check_kind
 from heterotree.models.model import make_model, usual_alphabet
 from heterotree.runs.identity import Input
 from heterotree.runs.run import Run
@@ -23,7 +31,6 @@ from heterotree.statistics.simulation import simulate_alignment
 MAX_REPLICATES = 10_000
 MAX_CELLS = 2 * 10**9
 MAX_LENGTH = 1e6
-_STATES = "0123456789ABCDEFGHIJ"
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,9 +86,7 @@ def simulate(
     from the model unless given; `states` is the number of states of a model such as MK. With
     +ASC every site is variable. Files are written only if `out` names a folder.
     """
-    format = format.lower()
-    if format not in EXTENSIONS:
-        raise InputError(f"--format is '{format}', but must be one of {', '.join(EXTENSIONS)}.")
+    format = check_format(format)
     trees, tree_input = load_trees(tree)
     chosen = _usable_tree(trees, str(tree_input.path or "the tree"))
     _check_count("--sites", sites, MAX_CELLS // chosen.num_tips)
@@ -164,8 +169,7 @@ def _usable_tree(trees: list[Tree], source: str) -> Tree:
 
 
 def _choose_alphabet(model: str, kind: Kind | None, states: int | None) -> Alphabet:
-    if kind not in (None, *get_args(Kind)):
-        raise InputError(f"--alphabet is '{kind}', but must be dna, protein or states.")
+    check_kind(kind)
     usual, listed = usual_alphabet(model)
     kind = kind or (usual if states is None else "states")
     if kind != "states":
@@ -173,6 +177,6 @@ def _choose_alphabet(model: str, kind: Kind | None, states: int | None) -> Alpha
             raise InputError(f"--states goes with --alphabet states, not {kind}. Leave one out.")
         return DNA if kind == "dna" else PROTEIN
     count = (listed or 2) if states is None else states
-    if count not in range(2, len(_STATES) + 1):
-        raise InputError(f"The number of states is {count}, but must be from 2 to {len(_STATES)}.")
-    return state_alphabet(_STATES[: int(count)])
+    if count not in range(2, MAX_STATES + 1):
+        raise InputError(f"The number of states is {count}, but must be from 2 to {MAX_STATES}.")
+    return state_alphabet(STATE_SYMBOLS[: int(count)])

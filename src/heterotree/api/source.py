@@ -4,15 +4,14 @@ import hashlib
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import get_args
 
 from heterotree.api.inputs import FilePath, Names, load_names
 from heterotree.data.alignment import Alignment
 from heterotree.data.alphabet import Kind
 from heterotree.data.filters import filter_alignment
 from heterotree.data.summary import summarize
-from heterotree.errors import InputError
 from heterotree.formats.alignments import alignment_from_sequences, read_alignment
+from heterotree.formats.symbols import check_kind
 from heterotree.runs.folder import Record
 from heterotree.runs.identity import Input
 from heterotree.runs.monitor import Monitor
@@ -34,8 +33,7 @@ class Source:
         drop_taxa: Names | None,
         keep_sites: str | None,
     ) -> None:
-        if alphabet not in (None, *get_args(Kind)):
-            raise InputError(f"--alphabet is '{alphabet}', but must be dna, protein or states.")
+        check_kind(alphabet)
         self.name = "the alignment"
         self.format: str | None = None
         self._notes: tuple[str, ...] = ()

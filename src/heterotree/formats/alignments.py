@@ -78,13 +78,19 @@ def alignment_from_sequences(
     return encode(rows, alphabet)[0]
 
 
+def check_format(format: str) -> str:
+    """The name of a format that can be written, in lower case."""
+    if format.lower() not in EXTENSIONS:
+        raise InputError(f"--format is '{format}', but must be one of {', '.join(EXTENSIONS)}.")
+    return format.lower()
+
+
 def format_alignment(alignment: Alignment, format: str) -> str:
     """The text of a file that reads back as the same names, data and alphabet.
 
     What a format cannot hold is refused, never changed.
     """
-    if format not in EXTENSIONS:
-        raise InputError(f"There is no format {format!r}. Choose from {', '.join(EXTENSIONS)}.")
+    format = check_format(format)
     alphabet = alignment.alphabet
     if format == "nexus":
         return nexus.write(alignment.sequences(), alphabet)

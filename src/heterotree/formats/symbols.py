@@ -40,8 +40,7 @@ _RARE = {"dna": "*", "protein": "UO*", "states": ""}
 
 def encode(rows: Rows, kind: Kind | None = None) -> tuple[Alignment, tuple[str, ...]]:
     """The alignment, and notes on how it was read. `kind` overrides the file and detection."""
-    if kind not in (None, *_SYNONYMS):
-        raise InputError(f"there is no alphabet {kind!r}. Choose dna, protein or states.")
+    check_kind(kind)
     check_rows(rows.names, rows.sequences)
     cells, sets = _as_bytes(rows)
     notes = list(rows.notes)
@@ -68,6 +67,11 @@ def encode(rows: Rows, kind: Kind | None = None) -> tuple[Alignment, tuple[str, 
         total = sum(seen.get(symbol, 0) for symbol in _RARE[alphabet.kind])
         notes.append(f"Rare symbols read as unknown: {total:,} ({', '.join(rare)}).")
     return Alignment(tuple(rows.names), cells, alphabet), tuple(notes)
+
+
+def check_kind(kind: Kind | None) -> None:
+    if kind not in (None, *_SYNONYMS):
+        raise InputError(f"--alphabet is '{kind}', but must be dna, protein or states.")
 
 
 def choose_alphabet(seen: Mapping[str, int], kind: Kind | None, states: str = "") -> Alphabet:

@@ -9,6 +9,7 @@ from heterotree.data.tree import Tree
 from heterotree.data.tree_edit import canonical, unroot
 from heterotree.errors import InputError
 from heterotree.models.process import Process
+from heterotree.models.propagators import Spectrum
 
 _BATCH = 1 << 18  # sites drawn at once, which bounds the working memory
 
@@ -58,7 +59,7 @@ class _Sampler:
     def __init__(
         self, tree: Tree, process: Process, groups: Ints | None, must_change: bool
     ) -> None:
-        self._tree, self._process = tree, process
+        self._tree, self._spectrum = tree, Spectrum(process)
         self._groups = np.zeros(tree.num_nodes, dtype=np.int64) if groups is None else groups
         self._size = process.root.shape[-1]
         self._order = _preorder(tree)
@@ -103,10 +104,9 @@ class _Sampler:
 
     def _moves(self, node: int) -> Floats:
         """For each row, the cumulative chances of ending the branch in each other state."""
-        from scipy.linalg import expm
-
-        times = self._process.rates[:, None, None] * self._tree.lengths[node]
-        chances = expm(self._process.generators[self._groups[node]] * times).clip(0)
+        branch = slice(node, node + 1)
+        chances = self._spectrum.transitions(self._tree.lengths[branch], self._groups[branch])[0]
+        chances = chances.clip(0)
         chances *= 1 - np.eye(self._size)
         moves: Floats = chances.reshape(-1, self._size).cumsum(axis=1)
         return moves
