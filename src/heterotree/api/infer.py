@@ -60,9 +60,10 @@ def infer(
     """Search for the tree, branch lengths and model parameters of highest likelihood.
 
     `alignment` is a path, an `Alignment`, or a mapping from names to sequences. `tree` gives
-    trees to start from. `fast` stops at the first local optimum, and `runs` keeps the best of
-    that many independent searches. The search is a heuristic: on data with little signal,
-    seeds may disagree. The tree is unrooted unless an `outgroup` is given.
+    trees to start from. `fast` ends after the first climb and one cycle of escapes (two on small
+    data) instead of going on until gains stop, and `runs` keeps the best of that many independent
+    searches. The search is a heuristic: on data with little signal, seeds may disagree. The tree
+    is unrooted unless an `outgroup` is given.
 
     Files are written only if `out` names a folder, and the same call then resumes an
     interrupted run or returns a finished one.

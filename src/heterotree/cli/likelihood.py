@@ -41,7 +41,7 @@ def infer(
     tree
         Start from the trees in this Newick or NEXUS file.
     fast
-        Stop at the first local optimum.
+        Make only a brief try at escaping the first local optimum.
     runs
         Keep the best of this many independent searches.
     """
