@@ -125,3 +125,23 @@ def test_a_negative_length_is_zero_with_a_warning():
     assert negative.log_likelihood == zero.log_likelihood
     assert "Negative branch lengths" in negative.warnings[0]
     assert zero.warnings == ()
+
+
+def test_a_state_that_occurs_cannot_have_frequency_zero():
+    with pytest.raises(heterotree.InputError, match=r"frequency of 0 .* holds: G, T\."):
+        heterotree.fit(ROWS, GOOD, model="F81+F{0.5,0.5,0,0}")
+    rows = {name: row.replace("G", "A").replace("T", "C") for name, row in ROWS.items()}
+    assert heterotree.fit(rows, GOOD, model="F81+F{0.5,0.5,0,0}").log_likelihood > -50
+
+
+def test_a_saturated_branch_is_named():
+    rows = {"a": "ACGT" * 50, "b": "ACGT" * 50, "c": "ACGT" * 49 + "ACGA", "odd": "CATG" * 50}
+    (warning,) = heterotree.fit(rows, "(a,b,(c,odd));", model="JC").warnings
+    assert "per site: 1 (leading to 'odd')" in warning
+    assert not heterotree.fit(ROWS, GOOD, model="JC").warnings
+
+
+def test_an_outgroup_given_as_the_folder_is_pointed_out(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert "use --outgroup" in heterotree.fit(ROWS, GOOD, model="JC", out="c,d").warnings[0]
+    assert not heterotree.fit(ROWS, GOOD, model="JC", out="cd").warnings

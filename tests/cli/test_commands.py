@@ -91,6 +91,8 @@ def test_a_dry_run_plans_and_writes_nothing(command, tmp_path, words):
         ("fit genes.fa -t bare.nwk --keep-taxa t01,t02,t03 --keep-lengths", "lacks 3"),
         ("convert genes.fa genes.fa", "concatenate"),
         ("convert genes.fa --format xml", "--format"),
+        ("infer genes.fa -te true.nwk", "heterotree fit"),
+        ("infer genes.fa -nt 2", "--threads"),
         ("simulate -t true.nwk --replicates many", "many"),
         ("bayes genes.fa", "'bayes' is not available"),
         ("tree draw true.nwk", "'tree draw' is not available"),
@@ -109,7 +111,7 @@ def test_mistakes_get_one_message_and_make_no_folder(command, tmp_path, line, wo
 
 
 def test_a_bug_gets_a_traceback_and_status_1(command, monkeypatch):
-    monkeypatch.setattr("heterotree.api.infer.search_tree", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr("heterotree.api.likelihood.prepare_model", lambda *_, **__: 1 / 0)
     outcome = command("infer", "genes.fa")
     assert outcome.status == 1
     assert "ZeroDivisionError" in outcome.err

@@ -130,7 +130,7 @@ def fit(
         sites = np.loadtxt(run.path / _SITES_FILE, skiprows=1, ndmin=2)[:, 1:].T
         found = _ancestors(run.finished, kept, threads) if ancestral else None
         return FitResult(run.finished, run.path, sites, found)
-    likelihood.check_outgroup(group, kept)
+    likelihood.check_outgroup(group, kept, run)
     trees = likelihood.match_trees(given, tree_input.path, source, kept, monitor)
     if keep_lengths:
         _check_lengths(trees, tree_input.path)
@@ -203,6 +203,8 @@ def _fit_all(
                 key=key,
             )
             title = likelihood.tree_title(None, index, len(trees))
+            if not keep_lengths:
+                likelihood.warn_of_saturation(done.tree, title, monitor)
             shown = likelihood.place_root(done.tree, outgroup, title, monitor)
             entry = likelihood.fit_record(done, shown, model, alignment.num_sites)
             state = {"entry": entry, "sites": done.site_log_likelihoods}

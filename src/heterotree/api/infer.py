@@ -86,7 +86,7 @@ def infer(
     data = source.report(kept, monitor)
     if run.finished and not dry_run:
         return InferResult(run.finished, run.path)
-    likelihood.check_outgroup(group, kept)
+    likelihood.check_outgroup(group, kept, run)
     if starts:
         starts = likelihood.match_trees(starts, inputs["tree"].path, source, kept, monitor)
     fitted = likelihood.prepare_model(model, kept, source)
@@ -109,6 +109,7 @@ def infer(
             threads=threads,
             monitor=monitor,
         )
+        likelihood.warn_of_saturation(best.tree, "the best tree", monitor)
         shown = likelihood.place_root(best.tree, group, "the best tree", monitor)
         record = likelihood.fit_record(best, shown, fitted, kept.num_sites)
         monitor.log(f"Log-likelihood {best.log_likelihood:.4f} under {record['fixed_model']}")

@@ -17,6 +17,7 @@ from heterotree.api.result import Result
 from heterotree.api.source import Source
 from heterotree.data.alignment import Alignment
 from heterotree.data.alphabet import Kind
+from heterotree.data.arrays import Floats
 from heterotree.data.names import list_names
 from heterotree.data.summary import invariant_sites
 from heterotree.data.taxon_match import match_names
@@ -26,13 +27,16 @@ from heterotree.errors import InputError
 from heterotree.formats.newick import format_newick
 from heterotree.formats.trees import parse_trees
 from heterotree.methods.likelihood.result import Fit
+from heterotree.models.frequencies import FLOOR
 from heterotree.models.grammar import parse_terms
 from heterotree.models.model import Model, make_model
 from heterotree.runs.folder import Record
 from heterotree.runs.identity import Input
 from heterotree.runs.monitor import Monitor
+from heterotree.runs.run import Run
 
 TREE_FILE = "tree.nwk"
+_SATURATED = 9.9  # Estimated lengths stop at 10.
 
 
 class SharedOptions(TypedDict, total=False):
@@ -136,7 +140,8 @@ def prepare_model(text: str, alignment: Alignment, source: Source) -> Model:
             f"A tree needs at least 3 taxa, but {source.name} gives {alignment.num_taxa}. "
             "Add sequences, or filter fewer out."
         )
-    model = make_model(text, alignment.alphabet, alignment.code_counts().astype(np.float64))
+    counts = alignment.code_counts().astype(np.float64)
+    model = make_model(text, alignment.alphabet, counts)
     if model.ascertainment and len(sites := np.flatnonzero(invariant_sites(alignment)) + 1):
         listed = ", ".join(map(str, sites[:10])) + (", ..." if len(sites) > 10 else "")
         raise InputError(
@@ -144,7 +149,20 @@ def prepare_model(text: str, alignment: Alignment, source: Source) -> Model:
             f"where one state fits every taxon, ambiguity codes included ({listed}). "
             "Drop them with --keep-sites variable, or leave out +ASC."
         )
+    _check_frequencies(model, counts)
     return model
+
+
+def _check_frequencies(model: Model, counts: Floats) -> None:
+    """A state of frequency 0 cannot occur, and any likelihood would only reflect the floor."""
+    alphabet, frequencies = model.alphabet, model.process(model.start).root[0]
+    ruled_out = np.flatnonzero((frequencies < 1.5 * FLOOR) & (counts[: alphabet.size] > 0))
+    if len(ruled_out):
+        states = ", ".join(alphabet.states[state] for state in ruled_out)
+        raise InputError(
+            f"The model gives a frequency of 0 to states that the alignment holds: {states}. "
+            "Give them frequencies above 0, or use +F."
+        )
 
 
 def matrix_input(model: str) -> dict[str, Input]:
@@ -155,8 +173,11 @@ def matrix_input(model: str) -> dict[str, Input]:
     return {}
 
 
-def check_outgroup(outgroup: list[str] | None, alignment: Alignment) -> None:
+def check_outgroup(outgroup: list[str] | None, alignment: Alignment, run: Run) -> None:
     if outgroup is None:
+        # In IQ-TREE and RAxML, -o gives the outgroup.
+        if run.path and set(str(run.path).split(",")) <= set(alignment.names):
+            run.monitor.warn(f"-o names the output folder. To root on {run.path}, use --outgroup.")
         return
     if lost := set(outgroup) - set(alignment.names):
         raise InputError(
@@ -190,6 +211,17 @@ def match_trees(
     if negative := sum(int((tree.lengths < 0).sum()) for tree in trees):
         monitor.warn(f"Negative branch lengths in {path or 'the tree'} ({negative}) are read as 0.")
     return matched
+
+
+def warn_of_saturation(tree: Tree, title: str, monitor: Monitor) -> None:
+    """Name the branches whose estimated lengths ran to the limit."""
+    if nodes := np.flatnonzero(tree.lengths[:-1] > _SATURATED).tolist():
+        tips = [tree.names[node] for node in nodes if node < tree.num_tips]
+        monitor.warn(
+            f"Branches of {title} at the limit of 10 substitutions per site: {len(nodes)}"
+            + (f" (leading to {list_names(tips, 5)})" if tips else "")
+            + ". Check that the sequences are homologous, aligned and on the same strand."
+        )
 
 
 def place_root(tree: Tree, outgroup: list[str] | None, title: str, monitor: Monitor) -> Tree:

@@ -26,6 +26,24 @@ _UNAVAILABLE_OPTIONS = {
     "--root-composition": "non-homogeneous models",
 }
 
+# Left to the parser, -te FILE would be read as -t e, and -mset as -m set.
+_IQTREE_OPTIONS = {
+    "-s": "Give the alignment right after the command.",
+    "-te": "To hold a topology fixed, use 'heterotree fit ALIGNMENT -t TREE'.",
+    "-T": "Use --threads.",
+    "-nt": "Use --threads.",
+    "-pre": "Use -o for the output folder.",
+    "--prefix": "Use -o for the output folder.",
+    "-seed": "Use --seed.",
+    "-fast": "Use --fast.",
+    "-redo": "Use --force.",
+    "-st": "Use --alphabet.",
+    "-asr": "Use 'heterotree fit' with --ancestral.",
+    "-blfix": "Use 'heterotree fit' with --keep-lengths.",
+    **dict.fromkeys(("-B", "-bb", "-b", "-alrt"), "This version gives no support values."),
+    **dict.fromkeys(("-mset", "-madd", "-mrate", "-mfreq"), "Name one model with -m."),
+}
+
 app = App(
     name="heterotree",
     help="Fast phylogenetic inference.",
@@ -81,6 +99,8 @@ def _dispatch(arguments: list[str]) -> None:
             f"'{name}' is not available in heterotree {__version__}. "
             "'heterotree --help' lists the commands."
         )
+    for option in filter(_IQTREE_OPTIONS.__contains__, arguments):
+        raise InputError(f"{option} is an option of IQ-TREE. {_IQTREE_OPTIONS[option]}")
     try:
         command, bound, _ = app.parse_args(arguments, print_error=False, exit_on_error=False)
     except CycloptsError as error:
