@@ -145,3 +145,10 @@ def test_an_outgroup_given_as_the_folder_is_pointed_out(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert "use --outgroup" in heterotree.fit(ROWS, GOOD, model="JC", out="c,d").warnings[0]
     assert not heterotree.fit(ROWS, GOOD, model="JC", out="cd").warnings
+
+
+def test_rates_of_zero_may_not_make_the_data_impossible():
+    rows = {"a": "AAC", "b": "AGC", "c": "ARA", "d": "AAC"}
+    with pytest.raises(heterotree.InputError, match=r"no path .* at site 3 \(1 such"):
+        heterotree.fit(rows, "(a,b,(c,d));", model="GTR{0,1,0,0,1,0}+FQ")
+    assert heterotree.fit(rows, "(a,b,(c,d));", model="GTR{0,1,0,0,1,1}+FQ").log_likelihood > -20

@@ -61,6 +61,18 @@ def test_it_is_not_misled_where_parsimony_is():
     assert search(alignment, "JC").log_likelihood > fit(alignment, true, "JC").log_likelihood - 0.05
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_many_long_branches_find_their_places(seed):
+    """Parsimony gathers them in a clump, and ranks their true places far down its list."""
+    rng = np.random.default_rng(seed)
+    tree = random_tree(50, rng)
+    lengths = tree.lengths / 5
+    lengths[rng.choice(50, 12, replace=False)] = 1.2
+    alignment, true = simulated(50, 2000, seed, tree=replace(tree, lengths=lengths))
+    found = search(alignment, fast=True)
+    assert found.log_likelihood > fit(alignment, true).log_likelihood - 0.05
+
+
 @pytest.mark.parametrize("fast", [False, True])
 def test_from_a_random_tree_it_does_as_well_as_the_true_one(fast):
     alignment, true = simulated(60, 500, seed=2)

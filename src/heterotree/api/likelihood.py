@@ -26,7 +26,7 @@ from heterotree.data.tree_edit import match_taxa, prune, root_near_outgroup
 from heterotree.errors import InputError
 from heterotree.formats.newick import format_newick
 from heterotree.formats.trees import parse_trees
-from heterotree.methods.likelihood.result import Fit
+from heterotree.methods.likelihood.result import MAX_LENGTH, Fit
 from heterotree.models.frequencies import FLOOR
 from heterotree.models.grammar import parse_terms
 from heterotree.models.model import Model, make_model
@@ -36,7 +36,6 @@ from heterotree.runs.monitor import Monitor
 from heterotree.runs.run import Run
 
 TREE_FILE = "tree.nwk"
-_SATURATED = 9.9  # Estimated lengths stop at 10.
 
 
 class SharedOptions(TypedDict, total=False):
@@ -150,6 +149,7 @@ def prepare_model(text: str, alignment: Alignment, source: Source) -> Model:
             "Drop them with --keep-sites variable, or leave out +ASC."
         )
     _check_frequencies(model, counts)
+    _check_reachable(model, alignment)
     return model
 
 
@@ -162,6 +162,22 @@ def _check_frequencies(model: Model, counts: Floats) -> None:
         raise InputError(
             f"The model gives a frequency of 0 to states that the alignment holds: {states}. "
             "Give them frequencies above 0, or use +F."
+        )
+
+
+def _check_reachable(model: Model, alignment: Alignment) -> None:
+    """Rates of 0 may split the states into groups, and no site can then span two of them."""
+    size = model.alphabet.size
+    linked = (model.process(model.start).generators[0, 0] > 0) | np.eye(size, dtype=bool)
+    groups = set((np.linalg.matrix_power(linked, size) @ (1 << np.arange(size))).tolist())
+    if len(groups) == 1:
+        return
+    masks = np.array(model.alphabet.masks)
+    possible = np.any([(masks & group > 0)[alignment.codes].all(0) for group in groups], 0)
+    if not possible.all():
+        raise InputError(
+            f"The model's rates of 0 allow no path between the states at site "
+            f"{possible.argmin() + 1} ({(~possible).sum()} such sites). Give those rates values."
         )
 
 
@@ -215,10 +231,11 @@ def match_trees(
 
 def warn_of_saturation(tree: Tree, title: str, monitor: Monitor) -> None:
     """Name the branches whose estimated lengths ran to the limit."""
-    if nodes := np.flatnonzero(tree.lengths[:-1] > _SATURATED).tolist():
+    if nodes := np.flatnonzero(tree.lengths[:-1] > 0.99 * MAX_LENGTH).tolist():
         tips = [tree.names[node] for node in nodes if node < tree.num_tips]
         monitor.warn(
-            f"Branches of {title} at the limit of 10 substitutions per site: {len(nodes)}"
+            f"Branches of {title} at the limit of {MAX_LENGTH:g} substitutions per site: "
+            f"{len(nodes)}"
             + (f" (leading to {list_names(tips, 5)})" if tips else "")
             + ". Check that the sequences are homologous, aligned and on the same strand."
         )

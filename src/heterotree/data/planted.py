@@ -37,6 +37,14 @@ class Topology:
         return np.column_stack([self.num_nodes + inner, self.kids[inner]])
 
     @cached_property
+    def onward(self) -> Ints:
+        """For each message, the two that carry on from the node it reaches; 0 at a tip."""
+        onward = np.zeros((2 * self.num_nodes, 2), np.int64)
+        outgoing = (self.incoming + self.num_nodes) % (2 * self.num_nodes)
+        onward[self.incoming] = outgoing[:, [[1, 2], [0, 2], [0, 1]]]
+        return onward
+
+    @cached_property
     def split_keys(self) -> Ints:
         """For each branch, a hash of the tips below it."""
         tips = np.arange(1, self.num_tips + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)

@@ -102,7 +102,7 @@ def search_tree(
         duplicates = Duplicates(problem.patterns)
         names = [problem.names[taxon] for taxon in duplicates.kept]
         if copies := len(problem.names) - len(names):
-            monitor.note(f"{copies} sequences repeat others, and are placed beside them.")
+            monitor.note(f"Identical sequences set aside, to be put beside their twins: {copies}.")
         starts = [plant_tree(canonical(prune(unroot(tree), names)))[0] for tree in start]
         engine = problem.quick_engine(duplicates.patterns)
         searches = [

@@ -12,7 +12,7 @@ from heterotree.methods.likelihood.engine import Engine
 from heterotree.methods.likelihood.fusion import Fusion
 from heterotree.methods.likelihood.optimize import optimize
 from heterotree.methods.likelihood.patches import open_length
-from heterotree.methods.likelihood.regraft import score_moves
+from heterotree.methods.likelihood.regraft import score_moves, walk_long_branches
 from heterotree.methods.likelihood.scored import Scored
 from heterotree.methods.parsimony.fitch import Fitch
 
@@ -70,6 +70,20 @@ class Climber:
             joints = moved.tree.topology.near_differences(before.topology, reach.spread)
         return current
 
+    def climb_unguided(self, current: Scored) -> Scored:
+        """Move long branches until the likelihood finds no better place for any."""
+        while True:
+            moves, gains, lengths = walk_long_branches(self.engine, current)
+            make = partial(_regraft_some, current.tree, moves, lengths)
+            moved = self._try_together(current, _above(gains, 5 * _LEAST_GAIN), make, 0.1, 2)
+            if moved is current:
+                return current
+            current = self._climb_on(moved, current)
+
+    def _climb_on(self, changed: Scored, before: Scored) -> Scored:
+        joints = changed.tree.topology.near_differences(before.tree.topology, USUAL.spread)
+        return self.settle(self.climb(changed, USUAL, joints=joints))
+
     def fuse(self, best: Scored, other: Scored) -> Scored:
         """Give the better tree the regions that the other resolves better, and climb on."""
         if other.tree.topology.same_as(best.tree.topology):
@@ -81,10 +95,7 @@ class Climber:
         likely = _above(fusion.likely_gains, 3 * _LEAST_GAIN)
         regions = np.concatenate([sure, likely[~np.isin(likely, sure)]])
         fused = self._try_together(best, regions, lambda some: (fusion.take(some), some), 0.03, 6)
-        if fused is best:
-            return best
-        joints = fused.tree.topology.near_differences(best.tree.topology, USUAL.spread)
-        return self.settle(self.climb(fused, USUAL, joints=joints))
+        return best if fused is best else self._climb_on(fused, best)
 
     def retry_near_misses(self, best: Scored) -> Scored:
         """A move is scored with three branches refitted; some pay only once the others are."""

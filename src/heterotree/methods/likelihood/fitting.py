@@ -8,7 +8,8 @@ from heterotree.data.arrays import Bools
 from heterotree.data.planted import PlantedTree
 from heterotree.methods.likelihood.engine import Engine
 from heterotree.methods.likelihood.gradient import evaluate
-from heterotree.methods.likelihood.optimize import MAX_LENGTH, MIN_LENGTH, optimize
+from heterotree.methods.likelihood.optimize import optimize
+from heterotree.methods.likelihood.result import MAX_LENGTH, MIN_LENGTH
 from heterotree.methods.likelihood.scored import Scored
 from heterotree.models.model import Model
 from heterotree.runs.monitor import Monitor
@@ -83,4 +84,7 @@ class Fitter:
         best = self.run(start, model, "polish", 1e-4)
         closed = best.tree.lengths <= MIN_LENGTH * 1.001
         closed &= True if self.free is None else self.free
-        return replace(best, tree=best.tree.with_lengths(np.where(closed, 0.0, best.tree.lengths)))
+        tree = best.tree.with_lengths(np.where(closed, 0.0, best.tree.lengths))
+        # Under extreme rates even the least length can carry a change.
+        loss = best.log_likelihood - evaluate(self.engine, tree, best.spectrum).log_likelihood
+        return replace(best, tree=tree) if loss < 1e-3 else best

@@ -10,6 +10,7 @@ from heterotree.data.arrays import Bools, Floats
 from heterotree.kernels.newton import apply_blocks, inverse_curvature
 from heterotree.methods.likelihood.engine import Engine
 from heterotree.methods.likelihood.gradient import TreeGradient
+from heterotree.methods.likelihood.result import MAX_LENGTH, MIN_LENGTH
 from heterotree.methods.likelihood.scored import Scored
 from heterotree.models.model import Model
 from heterotree.models.propagators import Spectrum
@@ -17,7 +18,6 @@ from heterotree.runs.monitor import Monitor, State
 
 History = deque[tuple[Floats, Floats]]  # moves, and how they changed the slope
 
-MIN_LENGTH, MAX_LENGTH = 1e-8, 10.0
 _MEMORY = 30
 _NOBODY = Monitor()
 

@@ -13,7 +13,8 @@ from heterotree.kernels import opcodes as op
 from heterotree.kernels.newton import apply_blocks, inverse_curvature
 from heterotree.methods.likelihood.engine import Engine
 from heterotree.methods.likelihood.graphs import with_sinks
-from heterotree.methods.likelihood.optimize import MIN_LENGTH, limit_lengths
+from heterotree.methods.likelihood.optimize import limit_lengths
+from heterotree.methods.likelihood.result import MIN_LENGTH
 from heterotree.methods.likelihood.scored import Scored
 
 _SETTLED = 0.02  # lnL still to be gained

@@ -6,6 +6,8 @@ from typing import Any
 from heterotree.data.arrays import Floats
 from heterotree.data.tree import Tree
 
+MIN_LENGTH, MAX_LENGTH = 1e-8, 10.0  # of a fitted branch; the least is reported as zero
+
 
 @dataclass(frozen=True, eq=False)
 class Fit:

@@ -56,7 +56,12 @@ class Search:
         others: list[Step] = [partial(escapes.start_from, tree) for tree in starts[1:]]
         if not starts and guide.taxa <= _MAX_BIONJ_TAXA:
             others.append(escapes.start_from_bionj)
-        finish: list[Step] = [_climb_widely, Climber.retry_near_misses, self._refit]
+        finish: list[Step] = [
+            _climb_widely,
+            Climber.climb_unguided,
+            Climber.retry_near_misses,
+            self._refit,
+        ]
         opening: list[Step] = [_climb, self._refit, *others, *finish]
 
         state = self.monitor.restore(self.key) or {"best": pilot.to_state(), "step": 0, "trace": []}
