@@ -10,7 +10,7 @@ from heterotree.api.source import AlignmentSource, Source
 from heterotree.data.alignment import Alignment
 from heterotree.data.alphabet import Kind
 from heterotree.errors import InputError
-from heterotree.formats.alignments import EXTENSIONS, format_alignment
+from heterotree.formats.alignments import EXTENSIONS, check_format, format_alignment
 from heterotree.formats.symbols import looks_recoded
 from heterotree.runs.folder import Record
 from heterotree.runs.run import Run

@@ -60,9 +60,10 @@ def infer(
     """Search for the tree, branch lengths and model parameters of highest likelihood.
 
     `alignment` is a path, an `Alignment`, or a mapping from names to sequences. `tree` gives
-    trees to start from. `fast` stops at the first local optimum, and `runs` keeps the best of
-    that many independent searches. The search is a heuristic: on data with little signal,
-    seeds may disagree. The tree is unrooted unless an `outgroup` is given.
+    trees to start from. `fast` ends after the first climb and one cycle of escapes (two on small
+    data) instead of going on until gains stop, and `runs` keeps the best of that many independent
+    searches. The search is a heuristic: on data with little signal, seeds may disagree. The tree
+    is unrooted unless an `outgroup` is given.
 
     Files are written only if `out` names a folder, and the same call then resumes an
     interrupted run or returns a finished one.
@@ -85,7 +86,7 @@ def infer(
     data = source.report(kept, monitor)
     if run.finished and not dry_run:
         return InferResult(run.finished, run.path)
-    likelihood.check_outgroup(group, kept)
+    likelihood.check_outgroup(group, kept, run)
     if starts:
         starts = likelihood.match_trees(starts, inputs["tree"].path, source, kept, monitor)
     fitted = likelihood.prepare_model(model, kept, source)
@@ -108,6 +109,7 @@ def infer(
             threads=threads,
             monitor=monitor,
         )
+        likelihood.warn_of_saturation(best.tree, "the best tree", monitor)
         shown = likelihood.place_root(best.tree, group, "the best tree", monitor)
         record = likelihood.fit_record(best, shown, fitted, kept.num_sites)
         monitor.log(f"Log-likelihood {best.log_likelihood:.4f} under {record['fixed_model']}")

@@ -4,7 +4,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
+<<<<<<< HEAD
 from typing import Any, get_args
+=======
+>>>>>>> main
 
 import numpy as np
 
@@ -13,13 +16,26 @@ from heterotree.api.random_tree import birth_death, check_count, tree_rng
 from heterotree.api.result import Result
 from heterotree.api.simulation_model import SimulationModel, refuse_unused, without_continuous_gamma
 from heterotree.data.alignment import Alignment
-from heterotree.data.alphabet import DNA, PROTEIN, Alphabet, Kind, state_alphabet
+from heterotree.data.alphabet import (
+    DNA,
+    MAX_STATES,
+    PROTEIN,
+    STATE_SYMBOLS,
+    Alphabet,
+    Kind,
+    state_alphabet,
+)
 from heterotree.data.tree import Tree
 from heterotree.data.tree_edit import canonical
 from heterotree.errors import InputError
-from heterotree.formats.alignments import EXTENSIONS, format_alignment
+from heterotree.formats.alignments import EXTENSIONS, check_format, format_alignment
 from heterotree.formats.newick import format_newick
+<<<<<<< HEAD
 from heterotree.models.model import usual_alphabet
+=======
+from heterotree.formats.symbols import check_kind
+from heterotree.models.model import make_model, usual_alphabet
+>>>>>>> main
 from heterotree.runs.identity import Input
 from heterotree.runs.run import Run
 from heterotree.statistics.birth_death import BirthDeath
@@ -28,7 +44,6 @@ from heterotree.statistics.branch_draws import BranchDraws, Range
 MAX_REPLICATES = 10_000
 MAX_CELLS = 2 * 10**9
 MAX_LENGTH = 1e6
-_STATES = "0123456789ABCDEFGHIJ"
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,6 +170,7 @@ def simulate(
 
     `taxa`, in place of `tree`, draws a tree for each replicate: see `random_tree` for its options.
     """
+<<<<<<< HEAD
     format = format.lower()
     if format not in EXTENSIONS:
         raise InputError(f"--format is '{format}', but must be one of {', '.join(EXTENSIONS)}.")
@@ -170,6 +186,13 @@ def simulate(
     tips = source.num_tips if isinstance(source, Tree) else source.taxa
     check_count("--sites", sites, MAX_CELLS // tips)
     check_count("--replicates", replicates, MAX_REPLICATES)
+=======
+    format = check_format(format)
+    trees, tree_input = load_trees(tree)
+    chosen = _usable_tree(trees, str(tree_input.path or "the tree"))
+    _check_count("--sites", sites, MAX_CELLS // chosen.num_tips)
+    _check_count("--replicates", replicates, MAX_REPLICATES)
+>>>>>>> main
     sites, replicates = int(sites), int(replicates)
     given = source.compositions if isinstance(source, Tree) else None
     letters = _choose_alphabet(model, alphabet, states, None if given is None else given.shape[1])
@@ -274,6 +297,7 @@ def _usable_tree(trees: list[Tree], source: str) -> Tree:
     return tree
 
 
+<<<<<<< HEAD
 def _choose_alphabet(
     model: str, kind: Kind | None, states: int | None, in_tree: int | None
 ) -> Alphabet:
@@ -281,12 +305,17 @@ def _choose_alphabet(
         raise InputError(f"--alphabet is '{kind}', but must be dna, protein or states.")
     usual, listed = usual_alphabet(without_continuous_gamma(model))
     listed = listed or in_tree
+=======
+def _choose_alphabet(model: str, kind: Kind | None, states: int | None) -> Alphabet:
+    check_kind(kind)
+    usual, listed = usual_alphabet(model)
+>>>>>>> main
     kind = kind or (usual if states is None else "states")
     if kind != "states":
         if states is not None:
             raise InputError(f"--states goes with --alphabet states, not {kind}. Leave one out.")
         return DNA if kind == "dna" else PROTEIN
     count = (listed or 2) if states is None else states
-    if count not in range(2, len(_STATES) + 1):
-        raise InputError(f"The number of states is {count}, but must be from 2 to {len(_STATES)}.")
-    return state_alphabet(_STATES[: int(count)])
+    if count not in range(2, MAX_STATES + 1):
+        raise InputError(f"The number of states is {count}, but must be from 2 to {MAX_STATES}.")
+    return state_alphabet(STATE_SYMBOLS[: int(count)])

@@ -42,8 +42,7 @@ _RARE = {"dna": "*", "protein": "UO*", "states": ""}
 
 def encode(rows: Rows, kind: Kind | None = None) -> tuple[Alignment, tuple[str, ...]]:
     """The alignment, and notes on how it was read. `kind` overrides the file and detection."""
-    if kind not in (None, *_SYNONYMS):
-        raise InputError(f"there is no alphabet {kind!r}. Choose dna, protein or states.")
+    check_kind(kind)
     check_rows(rows.names, rows.sequences)
     cells, sets = _as_bytes(rows)
     notes = list(rows.notes)
@@ -85,6 +84,11 @@ def looks_recoded(alignment: Alignment) -> bool:
         return False
     lowest = alignment.codes.min(axis=0)
     return bool(4 * np.count_nonzero(lowest[lowest < size]) > np.count_nonzero(lowest < size))
+
+
+def check_kind(kind: Kind | None) -> None:
+    if kind not in (None, *_SYNONYMS):
+        raise InputError(f"--alphabet is '{kind}', but must be dna, protein or states.")
 
 
 def choose_alphabet(seen: Mapping[str, int], kind: Kind | None, states: str = "") -> Alphabet:
