@@ -74,12 +74,8 @@ def parse(text: str) -> Rows:
         kind,
         "" if kind in ("dna", "protein") else _states(settings),
         "match" if "matchchar" in settings else "judge",
-<<<<<<< HEAD
-        notes,
-        recoded=read_alphabet_tag(text[:_HEAD])[3],
-=======
         tuple(notes),
->>>>>>> main
+        recoded=read_alphabet_tag(text[:_HEAD])[3],
     )
 
 
