@@ -66,12 +66,6 @@ def convert(
     return ConvertResult(*write_alignment("convert", source, format, seed, out, force, quiet))
 
 
-def check_format(format: str) -> str:
-    if format.lower() not in EXTENSIONS:
-        raise InputError(f"--format is '{format}', but must be one of {', '.join(EXTENSIONS)}.")
-    return format.lower()
-
-
 def write_alignment(
     command: str,
     source: Source,

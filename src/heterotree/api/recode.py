@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 
-from heterotree.api.convert import ConvertResult, check_format, write_alignment
+from heterotree.api.convert import ConvertResult, write_alignment
 from heterotree.api.inputs import FilePath, Names
 from heterotree.api.recoder import describe_recoding
 from heterotree.api.source import AlignmentSource, Source
 from heterotree.data.alphabet import Kind
 from heterotree.errors import InputError
+from heterotree.formats.alignments import check_format
 
 _USUAL = {"dna": "ry", "protein": "dayhoff6"}
 

@@ -4,10 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
-<<<<<<< HEAD
-from typing import Any, get_args
-=======
->>>>>>> main
+from typing import Any
 
 import numpy as np
 
@@ -30,12 +27,8 @@ from heterotree.data.tree_edit import canonical
 from heterotree.errors import InputError
 from heterotree.formats.alignments import EXTENSIONS, check_format, format_alignment
 from heterotree.formats.newick import format_newick
-<<<<<<< HEAD
-from heterotree.models.model import usual_alphabet
-=======
 from heterotree.formats.symbols import check_kind
-from heterotree.models.model import make_model, usual_alphabet
->>>>>>> main
+from heterotree.models.model import usual_alphabet
 from heterotree.runs.identity import Input
 from heterotree.runs.run import Run
 from heterotree.statistics.birth_death import BirthDeath
@@ -170,10 +163,7 @@ def simulate(
 
     `taxa`, in place of `tree`, draws a tree for each replicate: see `random_tree` for its options.
     """
-<<<<<<< HEAD
-    format = format.lower()
-    if format not in EXTENSIONS:
-        raise InputError(f"--format is '{format}', but must be one of {', '.join(EXTENSIONS)}.")
+    format = check_format(format)
     shape = {
         "--birth": birth,
         "--death": death,
@@ -186,13 +176,6 @@ def simulate(
     tips = source.num_tips if isinstance(source, Tree) else source.taxa
     check_count("--sites", sites, MAX_CELLS // tips)
     check_count("--replicates", replicates, MAX_REPLICATES)
-=======
-    format = check_format(format)
-    trees, tree_input = load_trees(tree)
-    chosen = _usable_tree(trees, str(tree_input.path or "the tree"))
-    _check_count("--sites", sites, MAX_CELLS // chosen.num_tips)
-    _check_count("--replicates", replicates, MAX_REPLICATES)
->>>>>>> main
     sites, replicates = int(sites), int(replicates)
     given = source.compositions if isinstance(source, Tree) else None
     letters = _choose_alphabet(model, alphabet, states, None if given is None else given.shape[1])
@@ -297,19 +280,12 @@ def _usable_tree(trees: list[Tree], source: str) -> Tree:
     return tree
 
 
-<<<<<<< HEAD
 def _choose_alphabet(
     model: str, kind: Kind | None, states: int | None, in_tree: int | None
 ) -> Alphabet:
-    if kind not in (None, *get_args(Kind)):
-        raise InputError(f"--alphabet is '{kind}', but must be dna, protein or states.")
+    check_kind(kind)
     usual, listed = usual_alphabet(without_continuous_gamma(model))
     listed = listed or in_tree
-=======
-def _choose_alphabet(model: str, kind: Kind | None, states: int | None) -> Alphabet:
-    check_kind(kind)
-    usual, listed = usual_alphabet(model)
->>>>>>> main
     kind = kind or (usual if states is None else "states")
     if kind != "states":
         if states is not None:

@@ -11,14 +11,9 @@ from dataclasses import replace
 
 import numpy as np
 
-<<<<<<< HEAD
 from heterotree.data.arrays import Floats, Ints
-from heterotree.data.taxon_match import find_names, list_names, match_names
-=======
-from heterotree.data.arrays import Ints
 from heterotree.data.names import list_names
 from heterotree.data.taxon_match import find_names, match_names
->>>>>>> main
 from heterotree.data.tree import Tree, build_tree
 from heterotree.errors import InputError
 

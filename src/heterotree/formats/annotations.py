@@ -72,7 +72,7 @@ def _composition(text: str) -> Floats:
     total = float(values.sum())
     if abs(total - 1) > _SLACK * len(values) or not total:
         raise InputError(f"adds up to {total:.4g}. Give frequencies that add up to 1.")
-    return values / total
+    return np.asarray(values / total)
 
 
 def _place(tree: Tree, node: int) -> str:

@@ -67,7 +67,7 @@ def all_directions(size: int) -> Floats:
     """Orthonormal contrasts between the states, which reach every composition."""
     contrasts = np.tri(size - 1, size) - np.arange(1, size)[:, None] * np.eye(size - 1, size, 1)
     directions: Floats = contrasts / np.linalg.norm(contrasts, axis=1, keepdims=True)
-    return directions * np.sqrt(size / 4)
+    return directions * float(np.sqrt(size / 4))
 
 
 def garp_direction(states: str) -> Floats:

@@ -123,26 +123,17 @@ class _Sampler:
         self, node: int, state: Codes, classes: Ints, speeds: Floats, draws: Floats
     ) -> None:
         """Carry `state` down a branch. No two sites share a matrix, so each gets one row of it."""
-        process, group = self._process, self._groups[node]
-        times = process.rates[classes] * speeds * self._tree.lengths[node]
-        matrices = zip(process.generators[group], process.stationary[group], strict=True)
-        for number, (generator, pi) in enumerate(matrices):
-            values, left, right = _eigensystem(generator, pi)
-            own = np.flatnonzero(classes % process.generators.shape[1] == number)
+        spectrum, group = self._spectrum, self._groups[node]
+        times = speeds * self._tree.lengths[node]
+        for number, values in enumerate(spectrum.values[group]):
+            left, right = spectrum.vectors[group, number], spectrum.inverse[group, number]
+            own = np.flatnonzero(classes == number)
             # These rows times `right` are those of P - I, which stays exact on short branches.
             rows = left[state[own]] * np.expm1(times[own, None] * values)
             leaves = draws[own] < -np.einsum("ij,ij->i", rows, right.T[state[own]])
             moved = own[leaves]
             moves = (rows[leaves] @ right).clip(0).cumsum(axis=1)
             state[moved] = (draws[moved, None] < moves).argmax(axis=1)
-
-
-def _eigensystem(generator: Floats, pi: Floats) -> tuple[Floats, Floats, Floats]:
-    """Values and vectors such that a reversible generator is left @ diag(values) @ right."""
-    root = np.sqrt(pi)
-    values, vectors = np.linalg.eigh(generator * root[:, None] / root)
-    values[-1] = 0  # exactly, or rounding would grow with the length of the branch
-    return values, vectors / root[:, None], vectors.T * root
 
 
 def _preorder(tree: Tree) -> list[int]:
