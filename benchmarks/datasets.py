@@ -54,3 +54,6 @@ NEMATODE = Dataset("nematode", "lba-nematode/nematode.phy.gz", "LG+G4")
 D2000 = Dataset("d2000", "raxml/d2000.phy.gz", "GTR+F+G4")
 SIMION = Dataset("simion2017", "simion2017/simion2017_rebuilt.fa.gz", "LG+G4")
 SIMION_TREE = "simion2017/tree_97sp_LGF-PARTITION.tre"
+THERMUS = Dataset("thermus5", "thermus/thermus5.nex", "GG98+G4")
+LSU = Dataset("lsu", "lsu/lsu_oneline.phy", "GG98+G4")
+WHELAN = Dataset("whelan2017", "whelan2017/whelan2017_strict.fa.gz", "LG+G4")

@@ -1,4 +1,4 @@
-"""Run IQ-TREE. Its long searches run once per machine and are kept outside the repository."""
+"""Run IQ-TREE and Bio++. Their long jobs run once per machine and are kept in a cache."""
 
 import json
 import re
@@ -27,4 +27,43 @@ def stored_search(dataset):
     if not path.exists():
         CACHE.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(iqtree(dataset)))
+    return json.loads(path.read_text())
+
+
+_BPP_MODELS = {  # the model, what its branches share, and the root's frequencies
+    "GG98+G4": ("T92(kappa=2,theta=0.5)", "T92.kappa", "GC(theta=0.5)"),
+    "HKY+NH+G4": ("HKY85(kappa=2)", "HKY85.kappa", "Full()"),
+    "GTR+NH+G4": ("GTR()", ",".join(f"GTR.{rate}" for rate in "abcde"), "Full()"),
+}
+
+
+def stored_bppml(name, model, fasta, newick):
+    """Bio++'s fit with a composition per branch, run now only if this machine has not before."""
+    path = CACHE / f"bppml-{name}-{model}.json"
+    if not path.exists():
+        matrix, shared, root = _BPP_MODELS[model]
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "a.fa").write_text(fasta)
+            Path(folder, "t.nwk").write_text(newick)
+            options = {
+                "alphabet": "DNA",
+                "input.sequence.file": f"{folder}/a.fa",
+                "input.sequence.sites_to_use": "all",
+                "input.tree.file": f"{folder}/t.nwk",
+                "model": matrix,
+                "nonhomogeneous": "one_per_branch",
+                "nonhomogeneous_one_per_branch.shared_parameters": shared,
+                "nonhomogeneous.root_freq": root,
+                "rate_distribution": "Gamma(n=4,alpha=1)",
+                "optimization": "FullD(derivatives=Newton)",
+                "optimization.tolerance": 0.001,
+                "optimization.profiler": "none",
+                "optimization.message_handler": "none",
+                "output.estimates": f"{folder}/estimates",
+            }
+            run = timed(["bppml", *(f"{key}={value}" for key, value in options.items())])
+            estimates = Path(folder, "estimates").read_text()
+        run["lnl"] = float(re.search(r"Log likelihood = (\S+)", estimates)[1])
+        CACHE.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(run))
     return json.loads(path.read_text())

@@ -33,13 +33,13 @@ def scored_example(taxa, sites, seed, dtype=np.float64):
     alignment, tree = simulated(taxa, sites, seed)
     model = model_for(alignment, "HKY{3}+G4{0.7}")
     engine = Engine(find_patterns(alignment)[0], dtype)
-    return engine, rescored(engine, Scored.unscored(plant_tree(tree)[0], model, model.start))
+    return engine, rescored(engine, Scored(plant_tree(tree)[0], model, model.start))
 
 
 def rescored(engine, scored, tree=None):
     tree = scored.tree if tree is None else tree
-    total = evaluate(engine, tree, scored.spectrum).log_likelihood
-    return Scored(tree, scored.values, scored.spectrum, total)
+    total = evaluate(engine, tree, scored.with_tree(tree).spectrum).log_likelihood
+    return scored.with_tree(tree).with_score(total)
 
 
 def all_moves(topology):

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from heterotree.api.dry_run import DryRun
     from heterotree.api.fit import FitResult, fit
     from heterotree.api.infer import InferResult, infer
+    from heterotree.api.random_tree import random_tree
     from heterotree.api.recode import RecodeResult, recode
     from heterotree.api.result import Result
     from heterotree.api.simulate import SimulateResult, simulate
@@ -38,6 +39,7 @@ else:
         "api.dry_run": ["DryRun"],
         "api.fit": ["FitResult", "fit"],
         "api.infer": ["InferResult", "infer"],
+        "api.random_tree": ["random_tree"],
         "api.recode": ["RecodeResult", "recode"],
         "api.result": ["Result"],
         "api.simulate": ["SimulateResult", "simulate"],
@@ -82,6 +84,7 @@ __all__ = [
     "format_newick",
     "infer",
     "parse_trees",
+    "random_tree",
     "read_alignment",
     "read_trees",
     "recode",

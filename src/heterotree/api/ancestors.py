@@ -44,7 +44,8 @@ class Ancestors:
         """Each node's name, and its posterior probabilities by site and state."""
         from heterotree.methods.likelihood.ancestral import marginal_states  # loads Numba
 
-        tree = canonical(unroot(match_taxa(self.tree, self.alignment.names)))
+        tree = match_taxa(self.tree, self.alignment.names)
+        tree = canonical(unroot(tree) if tree.compositions is None else tree)
         model, threads = self.model, self.threads
         for node, table in marginal_states(self.alignment, model, model.start, tree, threads):
             yield tree.labels[node], table
@@ -72,16 +73,17 @@ class Ancestors:
         return Alignment(self.names, codes, self.alignment.alphabet)
 
 
-def name_ancestors(tree: Tree) -> Tree:
+def name_ancestors(tree: Tree, with_root: bool = False) -> Tree:
     """`tree` with inner nodes named Node1, Node2 and so on.
 
-    A root gets no name: under a reversible model its place is arbitrary.
+    A root gets no name unless `with_root`: under a reversible model its place is arbitrary.
     """
     prefix = "Node"
     while any(name.startswith(prefix) and name[len(prefix) :].isdigit() for name in tree.names):
         prefix += "_"
     labels = [""] * tree.num_nodes
-    for number, node in enumerate(range(tree.num_tips, tree.num_nodes - tree.rooted), 1):
+    last = tree.num_nodes - (tree.rooted and not with_root)
+    for number, node in enumerate(range(tree.num_tips, last), 1):
         labels[node] = f"{prefix}{number}"
     return replace(tree, labels=tuple(labels))
 

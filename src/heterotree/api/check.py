@@ -158,7 +158,7 @@ def check(
     if given:
         given = likelihood.match_trees(given, inputs["tree"].path, source, kept, monitor)
     fitted = likelihood.prepare_model(model, kept, source)
-    if getattr(fitted, "lineages", None):
+    if fitted.lineages is not None:
         raise InputError(
             f"check tests the data against a homogeneous model, but {model} lets composition "
             "vary among lineages. Leave out -m, or give a model such as GTR+G4 or LG+G4."

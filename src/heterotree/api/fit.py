@@ -1,16 +1,15 @@
 """Parameters and branch lengths on given trees."""
 
-from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
-from typing import Literal, Unpack, overload
+from typing import Any, Literal, Unpack, overload
 
 import numpy as np
 
-from heterotree.api import ancestors, likelihood
+from heterotree.api import ancestors, likelihood, lineages
 from heterotree.api.ancestors import Ancestors
 from heterotree.api.dry_run import DryRun, describe_plan
 from heterotree.api.inputs import FilePath, Names, TreeSource, load_trees
-from heterotree.api.likelihood import TREE_FILE, LikelihoodResult
+from heterotree.api.likelihood import RATES_FILE, TREE_FILE, LikelihoodResult
 from heterotree.api.source import AlignmentSource, Source
 from heterotree.data.alignment import Alignment
 from heterotree.data.alphabet import Kind
@@ -34,10 +33,12 @@ class FitResult(LikelihoodResult):
     """The best of the given trees, with all of them under `trees`.
 
     `site_log_likelihoods` is indexed by tree, in the order given, and then by site.
+    `site_rates` are posterior means on the best tree.
     `ancestors` is None unless `ancestral=True` was passed.
     """
 
     site_log_likelihoods: Floats = field(repr=False)
+    site_rates: Floats = field(repr=False)
     ancestors: Ancestors | None = field(repr=False)
 
     @property
@@ -88,6 +89,9 @@ def fit(
     keep_lengths: bool = False,
     ancestral: bool = False,
     outgroup: Names | None = None,
+    root_composition: lineages.RootComposition | None = None,
+    all_roots: bool = False,
+    recode: str | None = None,
     alphabet: Kind | None = None,
     keep_taxa: Names | None = None,
     drop_taxa: Names | None = None,
@@ -102,15 +106,19 @@ def fit(
     """Fit the model's parameters, and unless `keep_lengths` the branch lengths, on given trees.
 
     `alignment` is a path, an `Alignment`, or a mapping from names to sequences. `tree` is a
-    path, Newick text, a `Tree` or several; each tree gets parameters of its own. The models are
-    reversible, so a tree's root is dropped unless an `outgroup` is given. `ancestral` names the
-    best tree's inner nodes and reconstructs their states, each node on its own (marginally).
+    path, Newick text, a `Tree` or several; each tree gets parameters of its own. `ancestral`
+    names the best tree's inner nodes and reconstructs their states, each on its own (marginally).
+
+    Under a homogeneous model a tree's root is dropped unless an `outgroup` is given. A
+    non-homogeneous one keeps the root, or searches for it if there is none. `root_composition`
+    fixes the root's G+C content or frequencies, and `all_roots` fits the root on every branch.
 
     Files are written only if `out` names a folder, and the same call then resumes an
     interrupted run or returns a finished one.
     """
     likelihood.check_count(threads, "--threads")
-    source = Source(alignment, alphabet, keep_taxa, drop_taxa, keep_sites)
+    source = Source(alignment, alphabet, keep_taxa, drop_taxa, keep_sites, recode)
+    root = lineages.read_composition(root_composition)
     given, tree_input = load_trees(tree)
     group = source.taxa(outgroup, "--outgroup")
     inputs = {"alignment": source.input, "tree": tree_input, **likelihood.matrix_input(model)}
@@ -119,6 +127,8 @@ def fit(
         "keep_lengths": keep_lengths,
         "ancestral": ancestral,
         "outgroup": group,
+        "root_composition": root,
+        "all_roots": all_roots,
         **source.options,
     }
     run = Run("fit", inputs, options, out=out, seed=seed, force=force, quiet=quiet)
@@ -127,16 +137,21 @@ def fit(
     kept = source.filtered(run.seed)
     data = source.report(kept, monitor)
     if run.finished and run.path and not dry_run:
-        sites = np.loadtxt(run.path / _SITES_FILE, skiprows=1, ndmin=2)[:, 1:].T
+        sites, rates = (likelihood.read_sites(run.path / f) for f in (_SITES_FILE, RATES_FILE))
         found = _ancestors(run.finished, kept, threads) if ancestral else None
-        return FitResult(run.finished, run.path, sites, found)
+        return FitResult(run.finished, run.path, sites, rates[0], found)
     likelihood.check_outgroup(group, kept, run)
     trees = likelihood.match_trees(given, tree_input.path, source, kept, monitor)
     if keep_lengths:
         _check_lengths(trees, tree_input.path)
-    fitted = likelihood.prepare_model(model, kept, source)
+    fitted = lineages.apply_options(likelihood.prepare_model(model, kept, source), root, all_roots)
+    if fitted.lineages is not None:
+        trees = _rooted(trees, group, keep_lengths, all_roots, tree_input.path, monitor)
+    elif any(tree.compositions is not None for tree in trees):
+        monitor.warn(f"{fitted.name} is homogeneous, so the tree's compositions are not used.")
     monitor.note(f"Model {fitted.name}.")
-    files = [TREE_FILE, _SITES_FILE]
+    files = [TREE_FILE, _SITES_FILE, RATES_FILE]
+    files += lineages.files(fitted, all_roots or not all(tree.rooted for tree in trees))
     files += [_TREES_FILE] if len(trees) > 1 else []
     files += [ancestors.SEQUENCES_FILE, ancestors.TABLE_FILE] if ancestral else []
     if dry_run:
@@ -146,22 +161,24 @@ def fit(
         return describe_plan(run, files, {"model": fitted.name, **cost, "data": data})
 
     with run.working(files):
-        entries, sites = _fit_all(kept, fitted, trees, group, keep_lengths, threads, monitor)
+        settings = {"keep_lengths": keep_lengths, "all_roots": all_roots, "threads": threads}
+        entries, sites, rates = _fit_all(kept, fitted, trees, group, settings, monitor)
         best = max(entries, key=lambda entry: entry["log_likelihood"])
+        rates = rates[best["number"] - 1]
         if ancestral:
-            named = ancestors.name_ancestors(likelihood.recorded_tree(best))
+            named = ancestors.name_ancestors(likelihood.recorded_tree(best), "model_tree" in best)
             best["tree"] = format_newick(named).strip()
         found = _ancestors(best, kept, threads) if ancestral else None
         if found and run.path:
             found.write(run)
-        monitor.log(f"Log-likelihood {best['log_likelihood']:.4f} under {best['fixed_model']}")
-        run.write(TREE_FILE, best["tree"] + "\n")
-        run.write(_SITES_FILE, _format_sites(sites))
+        likelihood.write_fit(run, best, rates, kept.alphabet.states)
+        columns = [f"tree{entry['number']}" for entry in entries]
+        run.write(_SITES_FILE, likelihood.format_sites(columns, sites))
         if len(trees) > 1:
             run.write(_TREES_FILE, (entry["tree"] + "\n" for entry in entries))
         record = {key: value for key, value in best.items() if key != "number"}
         record |= {"best": best["number"], "trees": entries, "data": data}
-        return FitResult(run.finish(record), run.path, sites, found)
+        return FitResult(run.finish(record), run.path, sites, rates, found)
 
 
 def _check_lengths(trees: list[Tree], path: object) -> None:
@@ -174,53 +191,60 @@ def _check_lengths(trees: list[Tree], path: object) -> None:
             )
 
 
+def _rooted(
+    trees: list[Tree],
+    outgroup: list[str] | None,
+    keep_lengths: bool,
+    all_roots: bool,
+    path: object,
+    monitor: Monitor,
+) -> list[Tree]:
+    """For a non-homogeneous model, the trees with the roots that the user has fixed."""
+    titles = [likelihood.tree_title(path, index, len(trees)) for index in range(len(trees))]
+    pairs = zip(trees, titles, strict=True)
+    trees = [likelihood.place_root(tree, outgroup, title, monitor) for tree, title in pairs]
+    if keep_lengths and (all_roots or not all(tree.rooted for tree in trees)):
+        raise InputError(
+            "Moving the root changes branch lengths, which --keep-lengths forbids. "
+            "Give a rooted tree or --outgroup, without --all-roots; or leave out --keep-lengths."
+        )
+    return trees
+
+
 def _fit_all(
     alignment: Alignment,
     model: Model,
     trees: list[Tree],
     outgroup: list[str] | None,
-    keep_lengths: bool,
-    threads: int | None,
+    settings: dict[str, Any],
     monitor: Monitor,
-) -> tuple[list[Record], Floats]:
-    """Each tree's entry in result.json, and the log-likelihoods by tree and site."""
+) -> tuple[list[Record], Floats, Floats]:
+    """Each tree's entry in result.json, and the log-likelihoods and rates by tree and site."""
     from heterotree.methods.likelihood.analysis import fit_tree  # loads Numba
 
-    entries, sites = [], []
+    entries, sites, rates = [], [], []
     for index, tree in enumerate(trees):
         key = f"tree{index + 1}"
         state = monitor.restore(f"{key}.done")
         if state is None:
             if len(trees) > 1:
                 monitor.note(f"Fitting tree {index + 1} of {len(trees)}.")
-            done = fit_tree(
-                alignment,
-                model,
-                tree,
-                keep_lengths=keep_lengths,
-                threads=threads,
-                monitor=monitor,
-                key=key,
-            )
+            done = fit_tree(alignment, model, tree, monitor=monitor, key=key, **settings)
             title = likelihood.tree_title(None, index, len(trees))
-            if not keep_lengths:
+            if not settings["keep_lengths"]:
                 likelihood.warn_of_saturation(done.tree, title, monitor)
-            shown = likelihood.place_root(done.tree, outgroup, title, monitor)
-            entry = likelihood.fit_record(done, shown, model, alignment.num_sites)
-            state = {"entry": entry, "sites": done.site_log_likelihoods}
+            entry = likelihood.fit_record(done, model, outgroup, title, monitor)
+            state = {"entry": entry, "sites": done.site_log_likelihoods, "rates": done.site_rates}
             monitor.save(f"{key}.done", state)
         entries.append({"number": index + 1, **state["entry"]})
         sites.append(state["sites"])
-    return entries, np.stack(sites)
+        rates.append(state["rates"])
+    return entries, np.stack(sites), np.stack(rates)
 
 
 def _ancestors(entry: Record, alignment: Alignment, threads: int | None) -> Ancestors:
     # Built from the record alone, so that a run that finished earlier gives the same states.
     model = make_model(entry["fixed_model"], alignment.alphabet, None)
-    return Ancestors(alignment, model, likelihood.recorded_tree(entry), threads)
-
-
-def _format_sites(sites: Floats) -> Iterator[str]:
-    yield "\t".join(["site", *(f"tree{index + 1}" for index in range(len(sites)))]) + "\n"
-    for site, values in enumerate(sites.T, 1):
-        yield "\t".join(map(str, [site, *values.tolist()])) + "\n"
+    return Ancestors(
+        alignment, model, lineages.model_tree(entry) or likelihood.recorded_tree(entry), threads
+    )

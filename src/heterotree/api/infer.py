@@ -1,14 +1,15 @@
 """The maximum-likelihood tree of an alignment."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, Unpack, overload
 
-from heterotree.api import likelihood
+from heterotree.api import likelihood, lineages
 from heterotree.api.dry_run import DryRun, describe_plan
 from heterotree.api.inputs import FilePath, Names, TreeSource, load_trees
-from heterotree.api.likelihood import TREE_FILE, LikelihoodResult
+from heterotree.api.likelihood import RATES_FILE, TREE_FILE, LikelihoodResult
 from heterotree.api.source import AlignmentSource, Source
 from heterotree.data.alphabet import Kind
+from heterotree.data.arrays import Floats
 from heterotree.data.tree import Tree
 from heterotree.methods.likelihood.cost import plan
 from heterotree.runs.run import Run
@@ -16,7 +17,9 @@ from heterotree.runs.run import Run
 
 @dataclass(frozen=True, eq=False)
 class InferResult(LikelihoodResult):
-    """The best tree found."""
+    """The best tree found, and each site's posterior mean rate on it."""
+
+    site_rates: Floats = field(repr=False)
 
     @property
     def search(self) -> dict[str, Any]:
@@ -46,6 +49,9 @@ def infer(
     fast: bool = False,
     runs: int = 1,
     outgroup: Names | None = None,
+    root_composition: lineages.RootComposition | None = None,
+    all_roots: bool = False,
+    recode: str | None = None,
     alphabet: Kind | None = None,
     keep_taxa: Names | None = None,
     drop_taxa: Names | None = None,
@@ -65,6 +71,10 @@ def infer(
     searches. The search is a heuristic: on data with little signal, seeds may disagree. The tree
     is unrooted unless an `outgroup` is given.
 
+    A non-homogeneous model also searches for the root, unless `outgroup` is given: that is then
+    held as one of the root's two clades. `root_composition` fixes the root's G+C content or
+    frequencies, and `all_roots` fits the root on every branch of the best tree.
+
     Files are written only if `out` names a folder, and the same call then resumes an
     interrupted run or returns a finished one.
 
@@ -72,37 +82,42 @@ def infer(
     """
     likelihood.check_count(runs, "--runs")
     likelihood.check_count(threads, "--threads")
-    source = Source(alignment, alphabet, keep_taxa, drop_taxa, keep_sites)
+    source = Source(alignment, alphabet, keep_taxa, drop_taxa, keep_sites, recode)
     inputs = {"alignment": source.input, **likelihood.matrix_input(model)}
     starts: list[Tree] = []
     if tree is not None:
         starts, inputs["tree"] = load_trees(tree)
     group = source.taxa(outgroup, "--outgroup")
     options = {"model": model, "fast": fast, "runs": runs, "outgroup": group, **source.options}
+    root = lineages.read_composition(root_composition)
+    options |= {"root_composition": root, "all_roots": all_roots}
     run = Run("infer", inputs, options, out=out, seed=seed, force=force, quiet=quiet)
     monitor = run.monitor
 
     kept = source.filtered(run.seed)
     data = source.report(kept, monitor)
-    if run.finished and not dry_run:
-        return InferResult(run.finished, run.path)
+    if run.finished and run.path and not dry_run:
+        return InferResult(run.finished, run.path, likelihood.read_sites(run.path / RATES_FILE)[0])
     likelihood.check_outgroup(group, kept, run)
     if starts:
         starts = likelihood.match_trees(starts, inputs["tree"].path, source, kept, monitor)
-    fitted = likelihood.prepare_model(model, kept, source)
+    fitted = lineages.apply_options(likelihood.prepare_model(model, kept, source), root, all_roots)
+    files = [TREE_FILE, RATES_FILE, *lineages.files(fitted, all_roots or group is None)]
     monitor.note(f"Model {fitted.name}, seed {run.seed}.")
     if dry_run:
         cost = asdict(plan(kept, fitted, search=True, fast=fast, threads=threads))
         cost["seconds"] *= runs
-        return describe_plan(run, [TREE_FILE], {"model": fitted.name, **cost, "data": data})
+        return describe_plan(run, files, {"model": fitted.name, **cost, "data": data})
 
-    with run.working([TREE_FILE]):
+    with run.working(files):
         from heterotree.methods.likelihood.analysis import search_tree  # loads Numba
 
         best = search_tree(
             kept,
             fitted,
             start=starts,
+            outgroup=group,
+            all_roots=all_roots,
             fast=fast,
             runs=runs,
             seed=run.seed,
@@ -110,8 +125,7 @@ def infer(
             monitor=monitor,
         )
         likelihood.warn_of_saturation(best.tree, "the best tree", monitor)
-        shown = likelihood.place_root(best.tree, group, "the best tree", monitor)
-        record = likelihood.fit_record(best, shown, fitted, kept.num_sites)
-        monitor.log(f"Log-likelihood {best.log_likelihood:.4f} under {record['fixed_model']}")
-        run.write(TREE_FILE, record["tree"] + "\n")
-        return InferResult(run.finish({**record, "search": best.search, "data": data}), run.path)
+        record = likelihood.fit_record(best, fitted, group, "the best tree", monitor)
+        likelihood.write_fit(run, record, best.site_rates, kept.alphabet.states)
+        record = run.finish({**record, "search": best.search, "data": data})
+        return InferResult(record, run.path, best.site_rates)

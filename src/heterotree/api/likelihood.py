@@ -3,7 +3,7 @@
 import math
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,6 +12,7 @@ from typing import Any, TypedDict
 
 import numpy as np
 
+from heterotree.api import lineages
 from heterotree.api.inputs import FilePath, Names
 from heterotree.api.result import Result
 from heterotree.api.source import Source
@@ -36,6 +37,7 @@ from heterotree.runs.monitor import Monitor
 from heterotree.runs.run import Run
 
 TREE_FILE = "tree.nwk"
+RATES_FILE = "site_rates.tsv"
 
 
 class SharedOptions(TypedDict, total=False):
@@ -43,6 +45,9 @@ class SharedOptions(TypedDict, total=False):
 
     model: str
     outgroup: Names | None
+    root_composition: lineages.RootComposition | None
+    all_roots: bool
+    recode: str | None
     alphabet: Kind | None
     keep_taxa: Names | None
     drop_taxa: Names | None
@@ -61,6 +66,31 @@ class LikelihoodResult(Result):
     @cached_property
     def tree(self) -> Tree:
         return recorded_tree(self.record)
+
+    @cached_property
+    def model_tree(self) -> Tree | None:
+        """Under a non-homogeneous model: the tree with each branch's equilibrium composition."""
+        return lineages.model_tree(self.record)
+
+    @property
+    def node_compositions(self) -> dict[str, list[float]]:
+        """The expected composition at each node of `model_tree`, by name."""
+        return dict(self.record.get("node_compositions", {}))
+
+    @property
+    def root_gc(self) -> float | None:
+        return float(self.record["root_gc"]["estimate"]) if "root_gc" in self.record else None
+
+    @property
+    def root_gc_interval(self) -> tuple[float, float] | None:
+        """The 95% profile-likelihood interval, on this rooted topology."""
+        interval = self.record.get("root_gc", {}).get("interval")
+        return None if interval is None else (interval[0], interval[1])
+
+    @property
+    def rootings(self) -> list[dict[str, Any]]:
+        """Those tried, best first: `branch` (a node of `model_tree`), lnL and `support`."""
+        return list(self.record.get("rootings", []))
 
     @property
     def newick(self) -> str:
@@ -119,6 +149,7 @@ class LikelihoodResult(Result):
             f"Free parameters  {self.free_parameters} "
             f"(AIC {self.aic:.2f}, AICc {aicc}, BIC {self.bic:.2f})",
             f"Tree             {shape}, of length {self.record['tree_length']:.4f}",
+            *lineages.findings(self.record),
             f"Seed             {self.seed}",
         ]
 
@@ -139,7 +170,8 @@ def prepare_model(text: str, alignment: Alignment, source: Source) -> Model:
             f"A tree needs at least 3 taxa, but {source.name} gives {alignment.num_taxa}. "
             "Add sequences, or filter fewer out."
         )
-    counts = alignment.code_counts().astype(np.float64)
+    codes = len(alignment.alphabet.symbols)
+    counts = np.array([np.bincount(row, minlength=codes) for row in alignment.codes], float)
     model = make_model(text, alignment.alphabet, counts)
     if model.ascertainment and len(sites := np.flatnonzero(invariant_sites(alignment)) + 1):
         listed = ", ".join(map(str, sites[:10])) + (", ..." if len(sites) > 10 else "")
@@ -148,7 +180,7 @@ def prepare_model(text: str, alignment: Alignment, source: Source) -> Model:
             f"where one state fits every taxon, ambiguity codes included ({listed}). "
             "Drop them with --keep-sites variable, or leave out +ASC."
         )
-    _check_frequencies(model, counts)
+    _check_frequencies(model, counts.sum(0))
     _check_reachable(model, alignment)
     return model
 
@@ -223,6 +255,12 @@ def match_trees(
         if 2 <= len(keep) < tree.num_tips:
             tree = prune(tree, keep)
         tree = match_taxa(tree, alignment.names, tree_title(path, index, len(trees)), source.name)
+        if tree.compositions is not None and tree.compositions.shape[1] != alignment.alphabet.size:
+            raise InputError(
+                f"The compositions in {tree_title(path, index, len(trees))} are for "
+                f"{tree.compositions.shape[1]} states, but the data have "
+                f"{alignment.alphabet.size}. Give the plain tree.nwk instead."
+            )
         matched.append(replace(tree, lengths=np.maximum(tree.lengths, 0.0)))
     if negative := sum(int((tree.lengths < 0).sum()) for tree in trees):
         monitor.warn(f"Negative branch lengths in {path or 'the tree'} ({negative}) are read as 0.")
@@ -251,8 +289,35 @@ def place_root(tree: Tree, outgroup: list[str] | None, title: str, monitor: Moni
     return tree
 
 
-def fit_record(fit: Fit, tree: Tree, model: Model, num_sites: int) -> Record:
-    """The keys of result.json for one fit, whose tree is to be shown as `tree`."""
+def format_sites(columns: Sequence[str], values: Floats) -> Iterator[str]:
+    """A table with a row for each site. `values` is indexed by column, then site."""
+    yield "\t".join(["site", *columns]) + "\n"
+    for site, row in enumerate(values.T, 1):
+        yield "\t".join(map(str, [site, *row.tolist()])) + "\n"
+
+
+def read_sites(path: Path) -> Floats:
+    return np.loadtxt(path, skiprows=1, ndmin=2)[:, 1:].T
+
+
+def write_fit(run: Run, record: Record, rates: Floats, states: str) -> None:
+    run.monitor.log(f"Log-likelihood {record['log_likelihood']:.4f} under {record['fixed_model']}")
+    run.write(TREE_FILE, record["tree"] + "\n")
+    run.write(RATES_FILE, format_sites(["rate"], rates[None]))
+    if run.path:
+        lineages.write(run, record, states)
+
+
+def fit_record(
+    fit: Fit, model: Model, outgroup: list[str] | None, title: str, monitor: Monitor
+) -> Record:
+    """The keys of result.json for one fit."""
+    num_sites = len(fit.site_rates)
+    more: Record = {}
+    if model.lineages is None:
+        tree = place_root(fit.tree, outgroup, title, monitor)
+    else:
+        tree, more = lineages.describe(fit, model)
     count = fit.free_parameters
     aic = 2 * count - 2 * fit.log_likelihood
     spare = num_sites - count - 1
@@ -267,5 +332,6 @@ def fit_record(fit: Fit, tree: Tree, model: Model, num_sites: int) -> Record:
         "bic": float(count * math.log(num_sites) - 2 * fit.log_likelihood),
         "tree": format_newick(tree).strip(),
         "rooted": tree.rooted,
-        "tree_length": math.fsum(fit.tree.lengths[:-1]),
+        "tree_length": math.fsum(tree.lengths[:-1]),
+        **more,
     }

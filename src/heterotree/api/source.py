@@ -16,6 +16,7 @@ from heterotree.formats.symbols import check_kind
 from heterotree.runs.folder import Record
 from heterotree.runs.identity import Input
 from heterotree.runs.monitor import Monitor
+from heterotree.workflows.site_rates import quick_site_rates
 
 AlignmentSource = FilePath | Alignment | Mapping[str, str]
 
@@ -89,11 +90,11 @@ class Source:
             sample = kept
             # Whether there are codon positions can only be told before recoding.
             if self._recoder.needs_data or "codon" in (sites or "").lower():
-                sample = filter_alignment(kept, keep_sites=sites, seed=seed)
+                sample = filter_alignment(kept, keep_sites=sites, seed=seed, rates=quick_site_rates)
             kept = self._recoder.apply(kept, sample, seed)
             if self._recoder.positions and sites is not None:
-                self._recoder.check_sites(select_sites(kept, sites, seed))
-        return filter_alignment(kept, keep_sites=sites, seed=seed)
+                self._recoder.check_sites(select_sites(kept, sites, seed, quick_site_rates))
+        return filter_alignment(kept, keep_sites=sites, seed=seed, rates=quick_site_rates)
 
     def report(self, kept: Alignment, monitor: Monitor) -> Record:
         """Tell the user what was read and `kept`, and return the same for result.json."""

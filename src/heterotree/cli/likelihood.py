@@ -5,17 +5,30 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from heterotree.cli.options import ALL_DATA, DEFAULT_OUTPUT, Data, DryRun, Output, Seed, Threads
+from heterotree.cli.options import (
+    ALL_DATA,
+    DEFAULT_OUTPUT,
+    Data,
+    DryRun,
+    Output,
+    Recode,
+    Seed,
+    Threads,
+)
 
 Alignment = Annotated[
     Path, Parameter(help="FASTA, PHYLIP, NEXUS, Clustal or Stockholm, compressed or not.")
 ]
 Model = Annotated[
-    str, Parameter(name=["--model", "-m"], help="As in IQ-TREE, such as GTR+F+G4 or LG+G4.")
+    str, Parameter(name=["--model", "-m"], help="Such as GTR+F+G4, LG+G4 or GTR+NHS+G4.")
 ]
 Outgroup = Annotated[
     str | None, Parameter(help="Root the tree on these taxa: A,B or a file of names.")
 ]
+RootComposition = Annotated[
+    str | None, Parameter(help="With +NH: fix the root's G+C content (0.6) or all its frequencies.")
+]
+AllRoots = Annotated[bool, Parameter(help="With +NH: tabulate the root's fit on every branch.")]
 _TREE = Parameter(name=["--tree", "-t"])
 
 
@@ -28,6 +41,9 @@ def infer(
     fast: bool = False,
     runs: int = 1,
     outgroup: Outgroup = None,
+    root_composition: RootComposition = None,
+    all_roots: AllRoots = False,
+    recode: Recode = None,
     seed: Seed = None,
     threads: Threads = None,
     data: Data = ALL_DATA,
@@ -48,6 +64,7 @@ def infer(
     from heterotree.api.infer import infer
 
     arguments: dict[str, Any] = {"seed": seed, "threads": threads, "dry_run": dry_run}
+    arguments |= {"root_composition": root_composition, "all_roots": all_roots, "recode": recode}
     arguments |= data.arguments() | output.arguments(alignment, "infer")
     output.show(
         infer(
@@ -65,6 +82,9 @@ def fit(
     keep_lengths: bool = False,
     ancestral: bool = False,
     outgroup: Outgroup = None,
+    root_composition: RootComposition = None,
+    all_roots: AllRoots = False,
+    recode: Recode = None,
     seed: Seed = None,
     threads: Threads = None,
     data: Data = ALL_DATA,
@@ -85,6 +105,7 @@ def fit(
     from heterotree.api.fit import fit
 
     arguments: dict[str, Any] = {"seed": seed, "threads": threads, "dry_run": dry_run}
+    arguments |= {"root_composition": root_composition, "all_roots": all_roots, "recode": recode}
     arguments |= data.arguments() | output.arguments(alignment, "fit")
     output.show(
         fit(

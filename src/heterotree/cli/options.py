@@ -19,7 +19,7 @@ _DATA = Group("Data", sort_key=1)
 _OUTPUT = Group("Output", sort_key=2)
 _SITES_HELP = (
     "Use only these sites. Join any of these with commas: 1-300, 3-900/3, not:40-60, codon12, "
-    "variable, informative, max-gaps:50%, least-gappy:1000, random:10%."
+    "variable, informative, max-gaps:50%, least-gappy:1000, slowest:50%, random:10%."
 )
 SCHEMES = (
     "For DNA: ry, sw, km, agy, rct, or ry:3 for third codon positions only. For protein: dayhoff6 "

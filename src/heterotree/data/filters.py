@@ -1,22 +1,24 @@
 """Choosing taxa and sites: --keep-taxa, --drop-taxa and --keep-sites."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from heterotree.data.alignment import Alignment
-from heterotree.data.arrays import Bools, Ints
+from heterotree.data.arrays import Bools, Floats, Ints
 from heterotree.data.summary import informative_sites, invariant_sites, missing_by_site
 from heterotree.data.taxon_match import find_names
 from heterotree.errors import InputError
+
+Rates = Callable[[Alignment], Floats]  # estimates each site's rate
 
 _RANGE = re.compile(r"(\d{1,12})(?:(-)(\d{1,12}|\.|end)?)?(?:[/\\](\d{1,12}))?")
 _CODON = re.compile(r"codons?:?([123]{1,3})")
 _AMOUNT = re.compile(r"(\d{1,12})|(\d{1,3}(?:\.\d*)?|\.\d+)%")
 _GRAMMAR = (
     "Join any of these with commas: 1-300, 3-900/3, not:40-60, codon12, variable, "
-    "informative, max-gaps:50%, least-gappy:1000, random:10%."
+    "informative, max-gaps:50%, least-gappy:1000, slowest:50%, random:10%."
 )
 _SAMPLE_STREAM = 0x51735  # keeps the sample apart from other draws made with the same seed
 
@@ -28,6 +30,7 @@ def filter_alignment(
     drop_taxa: Sequence[str] | None = None,
     keep_sites: str | None = None,
     seed: int = 0,
+    rates: Rates | None = None,
 ) -> Alignment:
     """Choose taxa, then choose sites by what those taxa hold. Both keep their order."""
     if keep_taxa is not None or drop_taxa:
@@ -39,11 +42,11 @@ def filter_alignment(
             raise InputError("--keep-taxa and --drop-taxa leave no taxon. Keep more of them.")
         alignment = alignment.take_taxa([i for i, n in enumerate(alignment.names) if n in kept])
     if keep_sites is not None:
-        alignment = alignment.take_sites(select_sites(alignment, keep_sites, seed))
+        alignment = alignment.take_sites(select_sites(alignment, keep_sites, seed, rates))
     return alignment
 
 
-def select_sites(alignment: Alignment, text: str, seed: int) -> Ints:
+def select_sites(alignment: Alignment, text: str, seed: int, rates: Rates | None = None) -> Ints:
     """The sites (from 0, rising) that a --keep-sites expression chooses.
 
     Ranges are united, as are codon positions, and a site must be in both. The other terms then
@@ -72,7 +75,7 @@ def select_sites(alignment: Alignment, text: str, seed: int) -> Ints:
     sites = np.flatnonzero(chosen)
     random = np.random.default_rng([seed, _SAMPLE_STREAM])
     for term in others:
-        sites = _narrow(alignment, sites, term, random)
+        sites = _narrow(alignment, sites, term, random, rates)
     if not len(sites):
         raise InputError(f"--keep-sites {text} leaves no site. Choose more widely.")
     return sites
@@ -102,7 +105,9 @@ def _codon_positions(alignment: Alignment, positions: str) -> Bools:
     return np.tile([position in positions for position in "123"], alignment.num_sites // 3)
 
 
-def _narrow(alignment: Alignment, sites: Ints, term: str, random: np.random.Generator) -> Ints:
+def _narrow(
+    alignment: Alignment, sites: Ints, term: str, random: np.random.Generator, rates: Rates | None
+) -> Ints:
     name = term.partition(":")[0]
     if term == "variable":
         return sites[~invariant_sites(alignment)[sites]]
@@ -120,10 +125,10 @@ def _narrow(alignment: Alignment, sites: Ints, term: str, random: np.random.Gene
         return np.sort(sites[order[: _amount(term, len(sites), "sites")]])
     if name == "random":
         return np.sort(random.choice(sites, _amount(term, len(sites), "sites"), replace=False))
-    if name == "slowest":
-        raise InputError(
-            f"--keep-sites slowest needs site rates and is not supported yet. {_GRAMMAR}"
-        )
+    if name == "slowest" and rates is not None:
+        wanted = _amount(term, len(sites), "sites")
+        order = np.argsort(rates(alignment.take_sites(sites)), kind="stable") if wanted else sites
+        return np.sort(sites[order[:wanted]])
     raise InputError(f"--keep-sites does not know {term!r}. {_GRAMMAR}")
 
 

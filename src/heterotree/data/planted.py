@@ -75,24 +75,68 @@ class Topology:
             reached[uppers] = True
         return reached
 
+    def nearest_above(self, marked: Bools) -> Ints:
+        """For each node, the nearest of the `marked` nodes at or above it. Tip 0 must be one."""
+        top = np.where(marked, np.arange(self.num_nodes), self.parent)
+        while not marked[top].all():
+            top = top[top]
+        return top
+
+    def joints(self, sides: Ints) -> Ints:
+        """The nodes that the messages `sides` reach."""
+        branches = sides % self.num_nodes
+        return np.where(sides < self.num_nodes, self.parent[branches], branches)
+
+    def keep_root(self, moves: Ints) -> Bools:
+        """Which moves leave the two clades of the topmost node as they are."""
+        top = self.num_nodes - 1
+        clade = self.nearest_above((self.parent == top) | (self.parent <= 0))
+        joints = self.joints(moves[:, 0])
+        kept: Bools = (joints != top) & (clade[joints] == clade[moves[:, 1]])
+        return kept
+
+    def holds(self, uppers: Ints, inner: Ints) -> Bools:
+        """Whether each of the `inner` nodes is at or below its one of `uppers`."""
+        is_inner = (np.arange(self.num_nodes) >= self.num_tips).astype(np.int64)
+        within: Bools = uppers - inner < planted.sum_below(self.parent, is_inner)[uppers]
+        return within & (inner <= uppers)
+
 
 @dataclass(frozen=True, eq=False)
 class PlantedTree:
-    """A topology with `lengths[v]` for the branch above node v. Entry 0 is always zero."""
+    """A topology with `lengths[v]` for the branch above node v. Entry 0 is always zero.
+
+    Under a non-homogeneous model each branch has a row of `traits` that gives its composition.
+    Tip 0 then has no data and only marks the root, which is the topmost node.
+    """
 
     topology: Topology
     lengths: Floats
+    traits: Floats | None = None
 
     @classmethod
-    def from_branches(cls, ends: Ints, lengths: Floats) -> Self:
+    def from_branches(cls, ends: Ints, lengths: Floats, traits: Floats | None = None) -> Self:
         parent, kids, above, _ = planted.plant(ends)
-        return cls(Topology(parent, kids), np.where(parent < 0, 0.0, lengths[above]))
+        lengths = np.where(parent < 0, 0.0, lengths[above])
+        return cls(Topology(parent, kids), lengths, None if traits is None else traits[above])
 
     @classmethod
-    def from_parents(cls, parent: Ints, lengths: Floats) -> Self:
+    def from_parents(cls, parent: Ints, lengths: Floats, traits: Floats | None = None) -> Self:
         """Inner nodes may be numbered in any order."""
         ends = np.column_stack([np.arange(1, len(parent)), parent[1:]])
-        return cls.from_branches(ends, lengths[1:])
+        return cls.from_branches(ends, lengths[1:], None if traits is None else traits[1:])
+
+    @property
+    def real(self) -> Bools:
+        """The branches that have a length to fit."""
+        real = np.arange(len(self.lengths)) > 0
+        real[-1] = self.traits is None
+        return real
+
+    @property
+    def groups(self) -> Ints:
+        """Each branch's group in the process."""
+        return np.arange(len(self.lengths)) * self.real * (self.traits is not None)
 
     def with_lengths(self, lengths: Floats) -> Self:
         return replace(self, lengths=lengths)
@@ -102,12 +146,23 @@ class PlantedTree:
         half = self.lengths[moves[:, 1]] / 2
         return np.column_stack([half, half, self.lengths[moves[:, 0] % len(self.lengths)]])
 
-    def regraft(self, moves: Ints, new_lengths: Floats) -> tuple["PlantedTree", Bools]:
-        """The tree after those of `moves` that do not collide with earlier ones, and which."""
+    def regraft(self, moves: Ints, new: Floats) -> tuple["PlantedTree", Bools]:
+        """The tree after those of `moves` that do not collide with earlier ones, and which.
+
+        `new` has each move's three lengths. Branches inherit their traits, unless further columns
+        that are not NaN give those of the branch above the new joint.
+        """
         parent, kids = self.topology.parent, self.topology.kids
-        ends, lengths = np.column_stack([np.arange(len(parent)), parent]), self.lengths.copy()
-        made = planted.apply_moves(parent, kids, moves, new_lengths, ends, lengths)
-        return self.from_branches(ends[1:], lengths[1:]), made
+        origin, lengths = np.arange(len(parent)), self.lengths.copy()
+        ends = np.column_stack([origin, parent])
+        made = planted.apply_moves(parent, kids, moves, new, ends, lengths, origin)
+        parent, kids, above, listed = planted.plant(ends[1:])
+        lengths = np.where(parent < 0, 0.0, lengths[1:][above])
+        traits = None if self.traits is None else self.traits[origin[1:][above]]
+        if traits is not None and new.shape[1] > 3:
+            given = made & ~np.isnan(new[:, 3])
+            traits[np.argsort(listed)[self.topology.joints(moves[given, 0])]] = new[given, 3:]
+        return PlantedTree(Topology(parent, kids), lengths, traits), made
 
     def to_tree(self, names: tuple[str, ...]) -> Tree:
         parent, lengths = self.topology.parent.copy(), self.lengths.copy()
@@ -116,13 +171,12 @@ class PlantedTree:
         return build_tree(names, parent, lengths)
 
     def to_state(self) -> dict[str, Any]:
-        return {"parent": self.topology.parent, "kids": self.topology.kids, "t": self.lengths}
+        shape = {"parent": self.topology.parent, "kids": self.topology.kids}
+        return {**shape, "lengths": self.lengths, "traits": self.traits}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
-        return cls(
-            Topology(np.array(state["parent"]), np.array(state["kids"])), np.array(state["t"])
-        )
+        return cls(Topology(state["parent"], state["kids"]), state["lengths"], state["traits"])
 
 
 def plant_tree(tree: Tree) -> tuple[PlantedTree, Ints, Ints]:
@@ -147,3 +201,16 @@ def plant_tree(tree: Tree) -> tuple[PlantedTree, Ints, Ints]:
     branch = np.where(parent < 0, -1, np.array(branches)[above])
     lengths = np.where(branch < 0, 0.0, tree.lengths[branch])
     return PlantedTree(Topology(parent, kids), lengths), branch, np.array(nodes)[listed]
+
+
+def plant_rooted(tree: Tree) -> tuple[PlantedTree, Ints]:
+    """Plant a tree on a new tip 0 at its root; its own tips move up by one.
+
+    Also returns the node of `tree` that each planted node is part of. Only those that end a
+    branch of `tree` get its length; the rest get zero.
+    """
+    parent = np.concatenate([[tree.root], tree.parent[:-1], [-2]]) + 1
+    lengths = np.concatenate([[0.0], tree.lengths])
+    marked = Tree(("", *tree.names), parent, lengths, ("", *tree.labels))
+    result, _, listed = plant_tree(marked)
+    return result, np.where(listed > 0, listed - 1, tree.root)

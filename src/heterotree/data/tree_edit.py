@@ -123,6 +123,22 @@ def root_near_outgroup(
     )
 
 
+def force_outgroup(tree: Tree, outgroup: Sequence[str]) -> Tree:
+    """Root on the outgroup, after gathering its taxa if they are scattered over the tree."""
+    rooted, warning = root_near_outgroup(tree, outgroup)
+    if warning is None:
+        return rooted
+    inside, outside = prune(rooted, set(tree.names) - set(outgroup)), prune(rooted, outgroup)
+    names, tips, root = inside.names + outside.names, tree.num_tips, 2 * tree.num_tips
+    parent, lengths = np.full(root + 1, -1), np.full(root + 1, np.nan)
+    for part, first in ((inside, 0), (outside, inside.num_tips)):
+        nodes = np.arange(part.num_nodes)
+        number = first + np.where(nodes < part.num_tips, nodes, nodes - part.num_tips + tips)
+        parent[number] = np.append(number[part.parent[:-1]], root)
+        lengths[number[:-1]] = part.lengths[:-1]
+    return build_tree(names, parent, lengths, rooted=True)
+
+
 def root_at_midpoint(tree: Tree, source: str = "the tree") -> Tree:
     """Root halfway along the longest path between two tips. Tips keep their numbers.
 

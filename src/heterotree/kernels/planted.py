@@ -185,11 +185,12 @@ def regraft_graph(parent: Any, kids: Any, tree_graph: Any, moves: Any) -> tuple[
 
 @kernel
 def apply_moves(
-    parent: Any, kids: Any, moves: Any, new_lengths: Any, ends: Any, lengths: Any
+    parent: Any, kids: Any, moves: Any, new_lengths: Any, ends: Any, lengths: Any, origin: Any
 ) -> Any:
     """Make, in order, each move whose path touches no earlier one; return which were made.
 
-    `ends` and `lengths` start as the tree's branches and are changed in place.
+    `ends` and `lengths` start as the tree's branches and are changed in place, as is `origin`,
+    the old branch that each mostly stems from.
     `new_lengths[k]` holds the near, far and moved branches' lengths.
     """
     nodes = len(parent)
@@ -213,6 +214,7 @@ def apply_moves(
         ends[gap, 0], ends[gap, 1] = behind, path[1]
         ends[freed, 0], ends[freed, 1] = joint, path[count - 2]
         ends[target, 0], ends[target, 1] = joint, path[count - 1]
+        origin[gap], origin[freed] = gap if lengths[gap] >= lengths[freed] else freed, target
         lengths[gap] += lengths[freed]
         lengths[freed], lengths[target] = new_lengths[k, 0], new_lengths[k, 1]
         lengths[moves[k, 0] % nodes] = new_lengths[k, 2]

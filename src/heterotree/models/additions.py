@@ -39,6 +39,8 @@ def sort_additions(terms: list[Term]) -> dict[str, Term]:
         role = next((r for r, pattern in _ROLES.items() if re.fullmatch(pattern, term.key)), None)
         if role is None:
             refuse_if_unsupported(term)
+            if term.key == "GC":
+                raise InputError("+GC, continuous gamma rates, is for simulate only; use +G8")
             raise InputError(
                 f"+{term.text} is unknown; the additions are +F, +FO, +FQ, +I, +G4, +R4 "
                 "(or another number of classes), +ASC, +NH, +NH3, +NHS and +AX2"

@@ -54,7 +54,6 @@ _KIND_WORDS = {"dna": "DNA", "protein": "protein", "states": "discrete-state"}
 _EXAMPLES = {"dna": "GTR+F+G4", "protein": "LG+G4", "states": "MK+G4"}
 
 _LATER = {
-    r"NH(\d*|S)|GG98|NH(HKY|PHYML.*)": "non-homogeneous models are",
     r"C[1-6]0|C[FK]\d+|N?CAT\d*(-.*)?|PMSF|EX[23]|EHO|EX_EHO|UL[23]|LG4[MX]?|F?MIX|H\d*": (
         "mixture models are"
     ),

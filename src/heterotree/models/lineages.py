@@ -154,12 +154,12 @@ class Lineages:
             return np.empty((0, self.num_axes))
         return self.centre + 3 * np.vstack([np.eye(self.num_axes), -np.eye(self.num_axes)])
 
-    def penalty(self, x: Floats, traits: Floats, parent: Ints) -> tuple[float, Floats]:
-        """The penalty of +NHS and its slope by the traits, whose last row stands for the root."""
-        slope = np.zeros(traits.shape)
+    def penalty(self, x: Floats, shifts: Floats, parent: Ints) -> tuple[float, Floats]:
+        """The penalty of +NHS and its slope by the shifts, whose last row stands for the root."""
+        slope = np.zeros(shifts.shape)
         if self.kind != "shrunk":
             return 0.0, slope
-        shifts = np.vstack([traits[:-1], self.root_shift(x)])
+        shifts = np.vstack([shifts[:-1], self.root_shift(x)])
         change = shifts[1:-1] - shifts[parent[1:-1]]
         slope[1:-1] = change
         np.subtract.at(slope, parent[1:-1], change)
@@ -182,7 +182,7 @@ def make_lineages(
     base: Floats,
     counts: Floats | None,
 ) -> Lineages:
-    """`counts[taxon, state]` are the data's, if there are any; `base` is the unshifted composition."""
+    """`counts[taxon, state]` are the data's, if any. `base` is the unshifted composition."""
     axes, axes_name = _make_axes(axes_term, alphabet, gc_only, base, counts)
     centre = axes.project(base).clip(-MAX_SHIFT, MAX_SHIFT)
     suffix = term.key[2:]
@@ -202,9 +202,7 @@ def make_lineages(
         )
     gc = term.numbers((count,), f"{count} levels of G+C")
     if not gc_only:
-        raise InputError(
-            "fixed levels are G+C contents, which need T92, as in T92+NH{0.25,0.5,0.75}"
-        )
+        raise InputError("fixed levels of G+C need T92, as in T92+NH{0.25,0.5,0.75}")
     if not ((gc >= 0.001) & (gc <= 0.999)).all():
         raise InputError(f"the levels of +{term.text} are G+C contents, from 0.001 to 0.999")
     return Lineages("levels", axes, centre, fixed_levels=np.log(gc / (1 - gc))[:, None])

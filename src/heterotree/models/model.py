@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from heterotree.data.alphabet import Alphabet, Kind
-from heterotree.data.arrays import Floats
+from heterotree.data.arrays import Floats, Ints
 from heterotree.errors import InputError
 from heterotree.models.additions import make_frequencies, make_rates, sort_additions
 from heterotree.models.coordinates import FIXED, join_boxes
@@ -61,6 +61,7 @@ class Model:
         second = first + frequencies.box.size
         self._of_exchange, self._of_frequencies = slice(first), slice(first, second)
         self._of_rates = slice(second, second + rates.box.size)
+        self.num_classes = rates.count
         self.fits_matrix = second > 0 or lineages is not None
         self._fixed_generator = None if self.fits_matrix else self._generator(self.start)
 
@@ -106,9 +107,10 @@ class Model:
         return result
 
     def lineage_gradient(
-        self, x: Floats, traits: Floats, process: Process, by: ProcessGradient
-    ) -> tuple[Floats, Floats]:
-        """The derivatives by `x` and by each group's shifts, for a `lineage_process`."""
+        self, x: Floats, traits: Floats, parent: Ints, process: Process, by: ProcessGradient
+    ) -> tuple[float, Floats, Floats]:
+        """For a planted tree's `lineage_process`: the penalty, and the derivatives of lnL less
+        the penalty by `x` and by each branch's shifts."""
         assert self.lineages is not None
         assert by.generators is not None
         assert by.root is not None
@@ -116,10 +118,12 @@ class Model:
         by_logs, by_log_pi = pull_back(process.generators[:, 0], pi, by.generators[:, 0])
         by_shifts = (axes.slopes(pi) * by_log_pi[:, None]).sum(-1)
         by_root = axes.slopes(root) @ (by.root[0] * root)
+        penalty, pull = self.lineages.penalty(x, self.lineages.shifts(x, traits), parent)
+        by_root, by_shifts[:-1] = by_root - pull[-1], by_shifts[:-1] - pull[:-1]
         result = self._rate_gradient(x, by)
         result[self._of_exchange] = self._exchange.gradient(by_logs.sum(0))
         result[self._of_rates.stop :] = self.lineages.gradient(traits, by_root, by_shifts)
-        return result, by_shifts
+        return penalty, result, by_shifts
 
     def _rate_gradient(self, x: Floats, by: ProcessGradient) -> Floats:
         result = np.empty(len(x))
@@ -254,7 +258,7 @@ def _base_frequencies(
     """The frequencies that the lineages shift away from, which are never fitted."""
     everywhere = lineages.replaces_frequencies
     if everywhere and "frequencies" in additions and frequencies.source in ("given", "equal"):
-        raise InputError("+NH estimates the frequencies; to fix the root's, use --root-composition")
+        raise InputError("+NH estimates frequencies; --root-composition fixes the root's")
     if frequencies.source != "estimated":
         return frequencies
     if not everywhere:

@@ -38,7 +38,10 @@ class Spectrum:
         divided = np.exp(np.maximum(z[..., :, None], z[..., None, :])) * (np.expm1(gap) / gap)
         times = (lengths[:, None] * self.process.rates)[..., None, None]
         each = (left[pick] @ by_transition @ right[pick]) * divided * times
-        members = groups == np.arange(len(left))[:, None]
-        gradient: Floats = right @ np.tensordot(members, each, 1) @ left
+        by_group = np.zeros(left.shape)
+        order = np.argsort(groups, kind="stable")
+        present, starts = np.unique(groups[order], return_index=True)
+        by_group[present] = np.add.reduceat(each[order], starts)
+        gradient: Floats = right @ by_group @ left
         shared = self.process.generators.shape[1] == 1
         return gradient.sum(1, keepdims=True) if shared else gradient

@@ -8,7 +8,6 @@ from threadpoolctl import threadpool_limits
 
 from heterotree.data.alignment import Alignment
 from heterotree.data.arrays import Floats, Ints
-from heterotree.data.patterns import find_patterns
 from heterotree.data.tree import Tree
 from heterotree.models.model import Model
 from heterotree.runs.monitor import Monitor, State
@@ -46,15 +45,10 @@ def fit_null(
     data: Alignment, model: Model, tree: Tree | None, seed: int, threads: int, monitor: Monitor
 ) -> Null:
     """Fit the model and the lengths on `tree`, or else on a quick parsimony tree."""
-    from heterotree.kernels.compiler import announcing
-    from heterotree.methods.likelihood.analysis import fit_tree
-    from heterotree.methods.parsimony.fitch import Fitch
+    from heterotree.methods.likelihood.analysis import fit_tree, quick_tree  # loads Numba
 
     if tree is None:
-        patterns, _ = find_patterns(data)
-        with announcing(monitor.note):
-            quick = Fitch(patterns, patterns.weights).build_tree(np.random.default_rng([seed, 1]))
-        tree = quick.to_tree(data.names)
+        tree = quick_tree(data, np.random.default_rng([seed, 1]), monitor)
     if (state := monitor.restore("null")) is None:
         fit = fit_tree(data, model, tree, threads=threads, monitor=monitor)
         state = {"names": list(fit.tree.names), "parent": fit.tree.parent}

@@ -18,7 +18,7 @@ class Plan:
 
 def _sweep_seconds(cells: int, model: Model) -> float:
     """One gradient over `cells` (taxa times patterns), on one core with AVX-512."""
-    states, classes = model.alphabet.size, len(model.process(model.start).rates)
+    states, classes = model.alphabet.size, model.num_classes
     return cells * classes * (states * states + 4 * states) * 5e-11
 
 
@@ -46,7 +46,7 @@ def plan(
         if not fast:
             steps.append("Perturb, climb and fuse until the tree stops improving")
             sweeps += 5 * alignment.num_taxa
-    classes = len(model.process(model.start).rates)
+    classes = model.num_classes
     per_taxon = classes * model.alphabet.size * (300 * threads + 200 * model.alphabet.size)
     memory = 200e6 + 8 * alignment.codes.size + per_taxon * alignment.num_taxa
     return Plan(steps, 1 + sweeps * _sweep_seconds(cells, model) / threads, memory / 1e6, threads)

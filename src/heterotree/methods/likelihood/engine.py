@@ -75,12 +75,19 @@ class Engine:
         self._constant = None
         if ascertainment:
             codes = np.tile(np.arange(states, dtype=np.uint8), (taxa, 1))
+            codes[0] = np.where((patterns.codes[0] == states).all(), states, codes[0])  # a root
             self._constant = Engine(Patterns(codes, np.ones(states), patterns.allowed), dtype)
 
     def reweighted(self, weights: Floats) -> "Engine":
         """The same patterns with other weights. The two share work space, so use one at a time."""
         other = copy.copy(self)
         other.weights = weights
+        return other
+
+    def unconditioned(self) -> "Engine":
+        """The same without the correction for ascertainment, and also sharing work space."""
+        other = copy.copy(self)
+        other._constant = None
         return other
 
     def link(self, graph: Ints, sinks: Ints, classes: int, groups: Ints) -> Program:

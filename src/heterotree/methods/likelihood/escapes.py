@@ -44,7 +44,9 @@ def _reweighted(climber: Climber) -> Climber:
     """Each site gets an exponential weight: the Bayesian bootstrap."""
     engine, counts = climber.engine, climber.engine.weights
     weights = climber.rng.gamma(counts)
-    guide = Fitch(engine.patterns, climber.guide.counts * weights / counts)
+    guide = Fitch(
+        engine.patterns, climber.guide.counts * weights / counts, climber.guide.fixed_root
+    )
     return Climber(engine.reweighted(weights), guide, climber.rng)
 
 

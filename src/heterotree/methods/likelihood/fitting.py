@@ -10,7 +10,7 @@ from heterotree.methods.likelihood.engine import Engine
 from heterotree.methods.likelihood.gradient import evaluate
 from heterotree.methods.likelihood.optimize import optimize
 from heterotree.methods.likelihood.result import MAX_LENGTH, MIN_LENGTH
-from heterotree.methods.likelihood.scored import Scored
+from heterotree.methods.likelihood.scored import Scored, best_of
 from heterotree.models.model import Model
 from heterotree.runs.monitor import Monitor
 
@@ -26,13 +26,11 @@ class Fitter:
     key: str
     free: Bools | None = None
 
-    def run(
-        self, start: Scored, model: Model, name: str, tolerance: float, steps: int = 2000
-    ) -> Scored:
+    def run(self, start: Scored, name: str, tolerance: float, steps: int = 2000) -> Scored:
         return optimize(
             self.engine,
             start,
-            model=model,
+            shared=True,
             free=self.free,
             tolerance=tolerance,
             steps=steps,
@@ -53,19 +51,18 @@ class Fitter:
         for nested in model.nested():
             inner = fitted.get(nested.name) or self.fit(tree, nested, tolerance, fitted)
             values = model.starts_from(nested, inner.values)
-            starts += [Scored.unscored(inner.tree, model, x) for x in values]
-        starts = starts or [Scored.unscored(tree, model, model.start)]
+            starts += [Scored(inner.tree, model, x) for x in values]
+        starts = starts or [Scored(tree, model, model.start)]
         if len(starts) > 1:
             starts = [
-                self.run(start, model, f"{model.name}/{k}", tolerance, _TRIAL_STEPS)
+                self.run(start, f"{model.name}/{k}", tolerance, _TRIAL_STEPS)
                 for k, start in enumerate(starts)
             ]
         starts.sort(key=lambda start: -start.log_likelihood)
         ends = [
-            self.run(start, model, f"{model.name}/end{k}", tolerance)
-            for k, start in enumerate(starts[:2])
+            self.run(start, f"{model.name}/end{k}", tolerance) for k, start in enumerate(starts[:2])
         ]
-        fitted[model.name] = max(ends, key=lambda end: end.log_likelihood)
+        fitted[model.name] = best_of(*ends)
         return fitted[model.name]
 
     def with_usable_lengths(self, tree: PlantedTree, model: Model) -> PlantedTree:
@@ -73,15 +70,15 @@ class Fitter:
 
         Given lengths may be missing, or count years or steps, which leaves no slope to climb.
         """
-        free = np.arange(len(tree.lengths)) > 0 if self.free is None else self.free
+        free = tree.real if self.free is None else self.free
         own = np.clip(np.nan_to_num(tree.lengths, nan=0.05), 1e-5, MAX_LENGTH / 5)
         trees = [tree.with_lengths(np.where(free, t, tree.lengths)) for t in (own, 0.1, 0.01)]
-        spectrum = Scored.unscored(tree, model, model.start).spectrum
+        spectrum = Scored(tree, model, model.start).spectrum
         return max(trees, key=lambda tree: evaluate(self.engine, tree, spectrum).log_likelihood)
 
-    def polish(self, start: Scored, model: Model) -> Scored:
+    def polish(self, start: Scored) -> Scored:
         """The last digits, for a float64 engine. Branches at the least length become zero."""
-        best = self.run(start, model, "polish", 1e-4)
+        best = self.run(start, "polish", 1e-4)
         closed = best.tree.lengths <= MIN_LENGTH * 1.001
         closed &= True if self.free is None else self.free
         tree = best.tree.with_lengths(np.where(closed, 0.0, best.tree.lengths))

@@ -23,9 +23,7 @@ class _Regions:
     def __init__(self, topology: Topology, other: Topology) -> None:
         self.match = topology.find_splits_in(other)
         self.shared = self.match >= 0
-        top = np.where(self.shared, np.arange(topology.num_nodes), topology.parent)
-        while not self.shared[top].all():
-            top = top[top]
+        top = topology.nearest_above(self.shared)
         tops = np.unique(top[~self.shared])
         self.tops = tops[np.argsort(topology.split_keys[tops])]  # each region's highest node
         number = np.full(topology.num_nodes, -1)
@@ -42,7 +40,7 @@ class Fusion:
     """
 
     def __init__(self, engine: Engine, host: Scored, donor: Scored) -> None:
-        self._host, self._donor = host.tree, donor.tree.topology
+        self._host, self._donor, self._traits = host.tree, donor.tree.topology, donor.tree.traits
         self._ours = _Regions(host.tree.topology, self._donor)
         self._theirs = _Regions(self._donor, host.tree.topology)
         self.sure_gains, self._lengths = _transplant(engine, host, donor.tree, self._theirs)
@@ -62,7 +60,11 @@ class Fusion:
         parent[number[below]] = number[donor.parent[below]]
         lengths[number[tops]] = self._lengths[donor.num_nodes + tops]
         lengths[number[below]] = self._lengths[below]
-        return PlantedTree.from_parents(parent, lengths)
+        traits = None if self._host.traits is None else self._host.traits.copy()
+        if traits is not None and self._traits is not None:
+            changed = np.concatenate([tops, below])
+            traits[number[changed]] = self._traits[changed]
+        return PlantedTree.from_parents(parent, lengths, traits)
 
 
 def _transplant(
@@ -85,6 +87,8 @@ def _transplant(
         np.concatenate([host.tree.lengths, donor.lengths, donor.lengths]),
         4 * nodes + np.arange(len(sinks)),
         regions.of_node[inside],
+        nodes + sent % nodes,
+        donor.traits,
     )
     gains, lengths = refine(engine, host, patches, sweeps=3, hopeless=_HOPELESS)
     return gains, lengths[nodes:]

@@ -13,18 +13,16 @@ from heterotree.models.process import Process, ProcessGradient
 from heterotree.models.propagators import Spectrum
 
 
-def evaluate(
-    engine: Engine, tree: PlantedTree, spectrum: Spectrum, *sinks: Ints, groups: Ints | None = None
-) -> Outcome:
+def evaluate(engine: Engine, tree: PlantedTree, spectrum: Spectrum, *sinks: Ints) -> Outcome:
     """The likelihood alone, or with further sinks on the tree's messages."""
     graph, rows = with_sinks(tree.topology, tree.topology.graph, *sinks)
-    groups = np.zeros(len(tree.lengths), np.int64) if groups is None else groups
-    program = engine.link(graph, rows, len(spectrum.process.rates), groups)
+    program = engine.link(graph, rows, len(spectrum.process.rates), tree.groups)
     return engine.run(program, tree.lengths, spectrum)
 
 
 def mean_rates(engine: Engine, tree: PlantedTree, process: Process) -> Floats:
     """Each pattern's posterior mean rate, under a process whose classes differ in rate only."""
+    engine = engine.unconditioned()
     alone = (replace(process, rates=rate, weights=np.ones(1)) for rate in process.rates[:, None])
     logs = np.array([evaluate(engine, tree, Spectrum(p)).pattern_log_likelihoods for p in alone])
     posterior = np.exp(logs - logs.max(0)) * process.weights[:, None]

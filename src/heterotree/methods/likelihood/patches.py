@@ -13,7 +13,7 @@ from heterotree.kernels import opcodes as op
 from heterotree.kernels.newton import apply_blocks, inverse_curvature
 from heterotree.methods.likelihood.engine import Engine
 from heterotree.methods.likelihood.graphs import with_sinks
-from heterotree.methods.likelihood.optimize import limit_lengths
+from heterotree.methods.likelihood.objective import limit_lengths
 from heterotree.methods.likelihood.result import MIN_LENGTH
 from heterotree.methods.likelihood.scored import Scored
 
@@ -27,6 +27,8 @@ class Patches:
     lengths: Floats  # likewise
     sinks: Ints  # a SLOPES row for each node of each patch
     owner: Ints  # the patch of each sink, from 0
+    groups: Ints  # for each length after the tree's: the branch whose composition it has
+    traits: Floats | None = None  # of further branches, numbered after the tree's
 
 
 def open_length(engine: Engine) -> float:
@@ -39,19 +41,22 @@ def refine(
 ) -> tuple[Floats, Floats]:
     """Each patch's gain in lnL, and the lengths that reach it.
 
-    A patch is left alone once it cannot be expected to gain more than `hopeless`.
+    The tree's own lengths stay fixed. A patch is left alone once it cannot
+    be expected to gain more than `hopeless`.
     """
     graph, reference = with_sinks(current.tree.topology, patches.graph)
-    groups = np.zeros(len(patches.lengths), np.int64)
-    classes = len(current.spectrum.process.rates)
+    tree, classes = current.tree, current.model.num_classes
+    groups = np.append(tree.groups, patches.groups * (tree.traits is not None))
+    groups[graph[graph[:, op.TAXON] == 0, op.BRANCH]] = 0  # whichever branch leads to the root
+    spectrum = current.spectrum if patches.traits is None else current.spectrum_with(patches.traits)
     sinks, owner = patches.sinks, patches.owner
     branches = graph[graph[sinks, op.A : op.A + 3], op.BRANCH]
-    shares = np.bincount(branches.ravel())[branches]
+    shares = np.bincount(branches.ravel())[branches] * (branches >= len(tree.lengths))
     gains = np.full(owner.max() + 1, -np.inf)
     best, trial = patches.lengths.copy(), patches.lengths.copy()
     for _ in range(sweeps):
         program = engine.link(graph, np.concatenate([reference, sinks]), classes, groups)
-        sums = engine.run(program, trial, current.spectrum).sums.reshape(-1, op.SLOPE_SUMS)
+        sums = engine.run(program, trial, spectrum).sums.reshape(-1, op.SLOPE_SUMS)
         found = np.full(len(gains), -np.inf)
         found[owner] = sums[:, 0]
         rose = (found > gains)[owner]
@@ -65,7 +70,8 @@ def refine(
         target = limit_lengths(
             here, here + apply_blocks(blocks, branches, slope)[branches], closing
         )
-        promise = promised_gain(sums, here, target) / shares
+        target = np.where(shares > 0, target, here)
+        promise = promised_gain(sums, here, target) / np.maximum(shares, 1)
         promised = np.bincount(owner, promise.sum(1), len(gains))
         trial[branches] = np.where(rose[:, None], target, (here + best[branches]) / 2)
         alive = ((gains + _DOUBT * promised > hopeless) & (promised > _SETTLED))[owner]

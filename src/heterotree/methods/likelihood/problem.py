@@ -1,5 +1,6 @@
-"""An alignment and a model, made ready for the engine, and results turned back into trees."""
+"""An alignment made ready for the engine, and results turned back into sites."""
 
+import copy
 from dataclasses import replace
 from functools import cached_property
 
@@ -10,7 +11,7 @@ from heterotree.data.patterns import Patterns, find_patterns
 from heterotree.data.tree import Tree
 from heterotree.methods.likelihood.cost import choose_threads
 from heterotree.methods.likelihood.engine import Engine
-from heterotree.methods.likelihood.gradient import evaluate
+from heterotree.methods.likelihood.gradient import evaluate, mean_rates
 from heterotree.methods.likelihood.result import Fit
 from heterotree.methods.likelihood.scored import Scored
 from heterotree.models.model import Model
@@ -23,25 +24,35 @@ class Problem:
         order = sorted(range(alignment.num_taxa), key=alignment.names.__getitem__)
         self.names = tuple(alignment.names[row] for row in order)
         self.patterns, self.pattern_of_site = find_patterns(alignment.take_taxa(order))
-        self.model = model
-        self.threads = choose_threads(threads, self.patterns.codes.size, model)
+        self._ascertainment = model.ascertainment
+        self._threads = choose_threads(threads, self.patterns.codes.size, model)
 
-    def quick_engine(self, patterns: Patterns) -> Engine:
+    def rooted(self) -> "Problem":
+        """The same with a taxon 0 that has no data, to mark the root."""
+        other, patterns = copy.copy(self), self.patterns
+        vars(other).pop("exact_engine", None)
+        codes = np.pad(patterns.codes, ((1, 0), (0, 0)), constant_values=patterns.num_states)
+        other.patterns = replace(patterns, codes=codes)
+        return other
+
+    def quick_engine(self, patterns: Patterns | None = None) -> Engine:
         """For searching. The ascertainment correction is a difference that float32 would blur."""
-        dtype = np.float64 if self.model.ascertainment else np.float32
-        return Engine(patterns, dtype, self.threads, self.model.ascertainment)
+        dtype = np.float64 if self._ascertainment else np.float32
+        return Engine(patterns or self.patterns, dtype, self._threads, self._ascertainment)
 
     @cached_property
     def exact_engine(self) -> Engine:
-        return Engine(self.patterns, np.float64, self.threads, self.model.ascertainment)
+        return Engine(self.patterns, np.float64, self._threads, self._ascertainment)
 
-    def report(self, scored: Scored, tree: Tree, fitted_branches: int) -> Fit:
+    def report(self, scored: Scored, tree: Tree, branch_parameters: int) -> Fit:
         """The result for `scored`, which `tree` draws."""
         outcome = evaluate(self.exact_engine, scored.tree, scored.spectrum)
+        rates = mean_rates(self.exact_engine, scored.tree, scored.spectrum.process)
         return Fit(
-            replace(tree, rooted=False),
+            tree,
             outcome.log_likelihood,
             scored.values,
-            self.model.free_parameters + fitted_branches,
+            scored.model.free_parameters + branch_parameters,
             outcome.pattern_log_likelihoods[self.pattern_of_site],
+            rates[self.pattern_of_site],
         )

@@ -1,6 +1,7 @@
 """The state that fitting and searching improve."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -13,25 +14,40 @@ from heterotree.runs.monitor import State
 
 @dataclass(frozen=True, eq=False)
 class Scored:
-    """A tree with model values, and its log-likelihood."""
+    """A tree with model values, and its log-likelihood less any penalty of the model."""
 
     tree: PlantedTree
+    model: Model
     values: Floats
-    spectrum: Spectrum
-    log_likelihood: float
+    log_likelihood: float = -np.inf
+    known_spectrum: Spectrum | None = None
+
+    @cached_property
+    def spectrum(self) -> Spectrum:
+        return self.known_spectrum or self.spectrum_with(np.empty((0, 0)))
+
+    def spectrum_with(self, traits: Floats) -> Spectrum:
+        """The tree's process, with a further group for each row of `traits`."""
+        if self.tree.traits is None:
+            return Spectrum(self.model.process(self.values))
+        every = np.vstack([self.tree.traits, traits]) if len(traits) else self.tree.traits
+        return Spectrum(self.model.lineage_process(self.values, every))
 
     def with_tree(self, tree: PlantedTree) -> "Scored":
         """Another tree under the same model values, not yet scored."""
-        return Scored(tree, self.values, self.spectrum, -np.inf)
+        known = self.spectrum if tree.traits is self.tree.traits else None
+        return Scored(tree, self.model, self.values, known_spectrum=known)
+
+    def with_score(self, log_likelihood: float) -> "Scored":
+        return replace(self, log_likelihood=log_likelihood, known_spectrum=self.spectrum)
 
     def to_state(self) -> State:
         return {**self.tree.to_state(), "values": self.values, "lnL": self.log_likelihood}
 
     @classmethod
     def from_state(cls, state: State, model: Model) -> "Scored":
-        spectrum = Spectrum(model.process(state["values"]))
-        return cls(PlantedTree.from_state(state), state["values"], spectrum, state["lnL"])
+        return cls(PlantedTree.from_state(state), model, state["values"], state["lnL"])
 
-    @classmethod
-    def unscored(cls, tree: PlantedTree, model: Model, values: Floats) -> "Scored":
-        return cls(tree, values, Spectrum(model.process(values)), -np.inf)
+
+def best_of(*candidates: Scored) -> Scored:
+    return max(candidates, key=lambda scored: scored.log_likelihood)

@@ -5,7 +5,7 @@ step's number. So any step is a point to resume from.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -16,101 +16,117 @@ from heterotree.methods.likelihood.climb import USUAL, WIDE, Climber
 from heterotree.methods.likelihood.engine import Engine
 from heterotree.methods.likelihood.fitting import Fitter
 from heterotree.methods.likelihood.gradient import mean_rates
-from heterotree.methods.likelihood.optimize import optimize
-from heterotree.methods.likelihood.scored import Scored
+from heterotree.methods.likelihood.lineage_fit import refit
+from heterotree.methods.likelihood.result import MIN_LENGTH
+from heterotree.methods.likelihood.rooting import walk_roots
+from heterotree.methods.likelihood.scored import Scored, best_of
 from heterotree.methods.parsimony.fitch import Fitch
 from heterotree.models.model import Model
 from heterotree.runs.monitor import Monitor
 
 Step = Callable[[Climber, Scored], Scored]
 
-_CHANGED = 0.1  # in lnL: a cycle that gains more is followed by a wide climb
+_CHANGED = 0.1  # in lnL: a cycle that gains more is followed by the finishing steps
 _PROGRESS = 0.5  # one that gains less does not prolong the search
 _SMALL = 2**20  # taxa times patterns times states; a cycle takes less time than start-up
 _MAX_BIONJ_TAXA = 3000  # its time grows with the cube
-_ESCAPES: list[Step] = [
-    escapes.likelihood_ratchet,
-    escapes.parsimony_ratchet,
-    escapes.start_from_parsimony,
-    escapes.likelihood_ratchet,
-    escapes.parsimony_ratchet,
-]
+_RATCHETS: list[Step] = [escapes.likelihood_ratchet, escapes.parsimony_ratchet]
+
+
+@dataclass(frozen=True)
+class _Schedule:
+    opening: list[Step]
+    cycle: list[Step]
+    finish: list[Step]
+    patience: int  # cycles that follow the last gain, besides half as many as came before it
+    most_cycles: int = 10**6
+
+    def planned_cycles(self, trace: list[float]) -> int:
+        """The longer gains kept coming, the rougher the surface and the longer the wait."""
+        last_gain = int(max(np.flatnonzero(np.diff(trace) > _PROGRESS) + 1, default=0))
+        return min(last_gain + self.patience + last_gain // 2, self.most_cycles)
 
 
 @dataclass(frozen=True, eq=False)
 class Search:
-    """One run of the search. Its checkpoints go under `key`."""
+    """One run of the search.
+
+    Both kinds return the best tree found, and the lnL after the opening and after each cycle.
+    """
 
     engine: Engine
-    model: Model
-    seed: tuple[int, ...]
+    seed: tuple[int, int]  # the user's, and the number of the run
     monitor: Monitor
-    key: str
+    fast: bool
 
-    def run(self, starts: Sequence[PlantedTree], fast: bool) -> tuple[Scored, list[float]]:
-        """The best tree found, and the lnL after the first climb and after each cycle."""
-        pilot = self._pilot(starts)
-        if pilot.tree.topology.num_tips == 3:
-            return pilot, [pilot.log_likelihood]
-        guide = self._guide(pilot)
+    def unrooted(self, model: Model, starts: Sequence[PlantedTree]) -> tuple[Scored, list[float]]:
+        """Under a homogeneous model, from `starts` or else from parsimony and BIONJ trees."""
+        patterns = self.engine.patterns
+        rng = np.random.default_rng([*self.seed, 0, 0])
+        tree = starts[0] if starts else Fitch(patterns, self.engine.weights).build_tree(rng)
+        fitter = Fitter(self.engine, self.monitor, f"pilot{self.seed[1]}")
+        pilot = fitter.fit(fitter.with_usable_lengths(tree, model), model, 0.5)
         others: list[Step] = [partial(escapes.start_from, tree) for tree in starts[1:]]
-        if not starts and guide.taxa <= _MAX_BIONJ_TAXA:
+        if not starts and len(patterns.codes) <= _MAX_BIONJ_TAXA:
             others.append(escapes.start_from_bionj)
-        finish: list[Step] = [
-            _climb_widely,
-            Climber.climb_unguided,
-            Climber.retry_near_misses,
-            self._refit,
-        ]
-        opening: list[Step] = [_climb, self._refit, *others, *finish]
-
-        state = self.monitor.restore(self.key) or {"best": pilot.to_state(), "step": 0, "trace": []}
-        best, index, trace = (
-            Scored.from_state(state["best"], self.model),
-            state["step"],
-            state["trace"],
+        finish: list[Step] = [_climb_widely, Climber.climb_unguided, Climber.retry_near_misses]
+        few = 2 if patterns.codes.size * patterns.num_states < _SMALL else 1
+        schedule = _Schedule(
+            opening=[_climb, _refit, *others],
+            cycle=[*_RATCHETS, escapes.start_from_parsimony, *_RATCHETS],
+            finish=[*finish, _refit],
+            patience=3,
+            most_cycles=few if self.fast else 10**6,
         )
-        while len(trace) < (planned := self._planned_cycles(trace, fast)):
-            self.monitor.progress(
-                "Searching", len(trace), planned, f"lnL {best.log_likelihood:.2f}"
-            )
-            steps = opening
-            if trace:
-                steps = _ESCAPES + finish * (best.log_likelihood > trace[-1] + _CHANGED)
+        return self._run(pilot, schedule, "Searching", fixed_root=False)
+
+    def rooted(self, start: Scored, fixed_root: bool) -> tuple[Scored, list[float]]:
+        """Under a non-homogeneous model, from a good tree that is already fitted."""
+        roots: list[Step] = [] if fixed_root else [self._move_root]
+        schedule = _Schedule(
+            opening=[*roots, _climb, _refit],
+            cycle=_RATCHETS,
+            finish=[_climb_widely, Climber.climb_unguided, Climber.retry_near_misses, _refit],
+            patience=2,
+            most_cycles=1 if self.fast else 10**6,
+        )
+        lengths = np.maximum(start.tree.lengths, MIN_LENGTH * start.tree.real)  # open polytomies
+        start = replace(start, tree=start.tree.with_lengths(lengths))
+        return self._run(start, schedule, "Searching with lineages", fixed_root)
+
+    def _run(
+        self, start: Scored, schedule: _Schedule, title: str, fixed_root: bool
+    ) -> tuple[Scored, list[float]]:
+        if start.tree.topology.num_tips == 3:
+            return start, [start.log_likelihood]
+        guide, key = self._guide(start, fixed_root), f"{title} {self.seed[1]}"
+        state = self.monitor.restore(key) or {"best": start.to_state(), "step": 0, "trace": []}
+        best = Scored.from_state(state["best"], start.model)
+        index, trace = state["step"], state["trace"]
+        while len(trace) <= (planned := schedule.planned_cycles(trace)):
+            self.monitor.progress(title, len(trace), planned + 1, f"lnL {best.log_likelihood:.2f}")
+            changed = not trace or best.log_likelihood > trace[-1] + _CHANGED
+            steps = (schedule.cycle if trace else schedule.opening) + schedule.finish * changed
             if index < len(steps):
                 rng = np.random.default_rng([*self.seed, 1 + len(trace), index])
                 best, index = steps[index](Climber(self.engine, guide, rng), best), index + 1
             else:
                 trace, index = [*trace, best.log_likelihood], 0
-            self.monitor.save(self.key, {"best": best.to_state(), "step": index, "trace": trace})
+            self.monitor.save(key, {"best": best.to_state(), "step": index, "trace": trace})
         return best, trace
 
-    def _planned_cycles(self, trace: list[float], fast: bool) -> int:
-        """The longer gains kept coming, the rougher the surface and the longer the wait."""
-        if fast:
-            patterns = self.engine.patterns
-            return 3 if patterns.codes.size * patterns.num_states < _SMALL else 2
-        last_gain = int(max(np.flatnonzero(np.diff(trace) > _PROGRESS) + 1, default=0))
-        return 1 + last_gain + 3 + last_gain // 2
+    def _move_root(self, _: Climber, best: Scored) -> Scored:
+        return best_of(*walk_roots(self.engine, best, self.monitor, f"root{self.seed[1]}"))
 
-    def _pilot(self, starts: Sequence[PlantedTree]) -> Scored:
-        """The first tree, with the model roughly fitted on it."""
-        if starts:
-            tree = starts[0]
-        else:
-            rng = np.random.default_rng([*self.seed, 0, 0])
-            tree = Fitch(self.engine.patterns, self.engine.weights).build_tree(rng)
-        fitter = Fitter(self.engine, self.monitor, f"{self.key}/pilot")
-        return fitter.fit(fitter.with_usable_lengths(tree, self.model), self.model, 0.5)
-
-    def _guide(self, pilot: Scored) -> Fitch:
+    def _guide(self, start: Scored, fixed_root: bool) -> Fitch:
         """Parsimony in which a step counts as it would in the likelihood: more at slow sites."""
-        rates = mean_rates(self.engine, pilot.tree, pilot.spectrum.process)
-        costs = np.log1p(1 / (rates * pilot.tree.lengths.mean() + 1e-4))
-        return Fitch(self.engine.patterns, self.engine.weights * costs / costs.min())
+        rates = mean_rates(self.engine, start.tree, start.spectrum.process)
+        costs = np.log1p(1 / (rates * start.tree.lengths.mean() + 1e-4))
+        return Fitch(self.engine.patterns, self.engine.weights * costs / costs.min(), fixed_root)
 
-    def _refit(self, _: Climber, best: Scored) -> Scored:
-        return optimize(self.engine, best, model=self.model, tolerance=0.01)
+
+def _refit(climber: Climber, best: Scored) -> Scored:
+    return refit(climber.engine, best, 0.01)
 
 
 def _climb(climber: Climber, best: Scored) -> Scored:

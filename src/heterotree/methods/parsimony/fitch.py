@@ -14,9 +14,13 @@ _MAX_BITS = 2**31
 
 
 class Fitch:
-    """The informative sites of an alignment, one bit each; pattern k counts `counts[k]` times."""
+    """The informative sites of an alignment, one bit each; pattern k counts `counts[k]` times.
 
-    def __init__(self, patterns: Patterns, counts: Floats) -> None:
+    With `fixed_root`, no move changes the two clades of the topmost node.
+    """
+
+    def __init__(self, patterns: Patterns, counts: Floats, fixed_root: bool = False) -> None:
+        self.fixed_root = fixed_root
         codes, states = patterns.codes, patterns.num_states
         repeated = sum(np.count_nonzero(codes == state, 0) > 1 for state in range(states))
         running = np.cumsum(counts * (np.asarray(repeated) > 1))
@@ -59,7 +63,9 @@ class Fitch:
             rng.random(1009),
         )
         side, rank = np.nonzero(branches)
-        return np.column_stack([moved[side], branches[side, rank]]), steps[side, rank]
+        moves = np.column_stack([moved[side], branches[side, rank]])
+        allowed = topology.keep_root(moves) if self.fixed_root else slice(None)
+        return moves[allowed], steps[side, rank][allowed]
 
     def improve(
         self, tree: PlantedTree, rng: np.random.Generator, radius: int, rounds: int

@@ -1,0 +1,219 @@
+"""Fit a non-homogeneous model on one rooted topology.
+
+In these trees a length of exactly zero marks a branch that only resolves a polytomy.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from heterotree.data.arrays import Bools, Floats
+from heterotree.data.planted import PlantedTree
+from heterotree.kernels import opcodes as op
+from heterotree.methods.likelihood.engine import Engine
+from heterotree.methods.likelihood.graphs import sink_rows
+from heterotree.methods.likelihood.objective import Objective
+from heterotree.methods.likelihood.optimize import optimize
+from heterotree.methods.likelihood.patches import Patches, open_length, refine
+from heterotree.methods.likelihood.scored import Scored, best_of
+from heterotree.models.lineages import MAX_STRENGTH, MIN_STRENGTH, Lineages
+from heterotree.models.model import Model
+
+
+def open_branches(tree: PlantedTree) -> Bools:
+    return tree.real & (tree.lengths > 0)
+
+
+def refit(engine: Engine, start: Scored, tolerance: float, free: Bools | None = None) -> Scored:
+    """Fit everything that is continuous, and try the model's palette on the branches in turn."""
+    best = optimize(engine, start, shared=True, free=free, tolerance=tolerance)
+    while best.model.lineages is not None:
+        changed = _try_palette(engine, best, best.tree.real if free is None else free, tolerance)
+        if changed is best:
+            break
+        best = optimize(engine, changed, shared=True, free=free, tolerance=tolerance)
+    return best
+
+
+def _try_palette(engine: Engine, current: Scored, free: Bools, tolerance: float) -> Scored:
+    """Give branches whichever other composition gains most, with their lengths refitted.
+
+    This chooses among levels. It also reopens branches of length near zero, whose composition
+    has no slope although another might give them a length.
+    """
+    tree, lineages = current.tree, current.model.lineages
+    assert lineages is not None
+    assert tree.traits is not None
+    palette, topology, nodes = lineages.palette(current.values), tree.topology, len(tree.lengths)
+    closed = free & (tree.lengths < 3 * open_length(engine))
+    eligible = open_branches(tree) if lineages.kind == "levels" else closed
+    branch, option = np.nonzero(eligible[:, None] & (tree.traits[:, None] != palette).any(-1))
+    if len(branch) == 0:
+        return current
+
+    count, graph = len(branch), topology.graph
+    copies = graph[branch]
+    copies[:, op.BRANCH] = nodes + np.arange(count)
+    beside = graph[nodes + branch][:, [op.A, op.B]]
+    sinks = sink_rows(op.SLOPES, np.column_stack([len(graph) + np.arange(count), beside]))
+    opened = np.where(free, np.maximum(tree.lengths, open_length(engine)), tree.lengths)
+    patches = Patches(
+        np.concatenate([graph, copies, sinks]),
+        np.append(tree.lengths, opened[branch]),
+        len(graph) + count + np.arange(count),
+        np.arange(count),
+        nodes + option,
+        palette,
+    )
+    gains, fitted = refine(engine, current, patches, sweeps=3 if free.any() else 1, hopeless=0.0)
+    order = np.argsort(-gains, kind="stable")[: np.count_nonzero(gains > tolerance / 10)]
+    chosen = order[np.sort(np.unique(branch[order], return_index=True)[1])]
+    while len(chosen):  # neighbours may make up for the same thing, so halve the set if need be
+        traits, lengths = tree.traits.copy(), tree.lengths.copy()
+        traits[branch[chosen]] = palette[option[chosen]]
+        lengths[branch[chosen]] = fitted[nodes + chosen]
+        changed = current.with_tree(PlantedTree(topology, lengths, traits))
+        changed = optimize(engine, changed, free=free, tolerance=tolerance, steps=4)
+        if changed.log_likelihood > current.log_likelihood + tolerance:
+            return changed
+        chosen = chosen[: len(chosen) // 2]
+    return current
+
+
+def first_fit(
+    engine: Engine, tree: PlantedTree, model: Model, shared: Floats, free: Bools
+) -> Scored:
+    """From the values of a homogeneous fit, by way of +NHS, whose likelihood is the smoothest."""
+    lineages = model.lineages
+    assert lineages is not None
+    smooth = model.with_lineages(lineages.shrunk())
+    values = np.append(shared, smooth.start[len(shared) :])
+    tree = replace(tree, traits=np.tile(lineages.centre, (len(tree.lengths), 1)))
+    pilot = optimize(engine, Scored(tree, smooth, values), shared=True, free=free, tolerance=0.1)
+    assert pilot.tree.traits is not None
+    first = len(shared) + lineages.num_axes
+    return from_shifts(engine, pilot.tree, model, pilot.values[:first], pilot.tree.traits, free)
+
+
+def from_shifts(
+    engine: Engine, tree: PlantedTree, model: Model, known: Floats, shifts: Floats, free: Bools
+) -> Scored:
+    """Fit from the branches' `shifts`, and the `known` values up to and including the root's."""
+    lineages = model.lineages
+    assert lineages is not None
+    values = np.append(known, model.start[len(known) :])
+    if lineages.count:
+        values[len(known) :] = _cluster(shifts, tree.lengths * tree.real, lineages.count).ravel()
+    values = values.clip(model.lower, model.upper)
+    start = Scored(replace(tree, traits=lineages.nearest_traits(values, shifts)), model, values)
+    return choose_strength(engine, refit(engine, start, 0.05, free), free)
+
+
+def _cluster(shifts: Floats, weights: Floats, count: int) -> Floats:
+    """Weighted k-means, from equal slices along the direction of greatest spread."""
+    weights = weights + 1e-9
+    centred = shifts - np.average(shifts, 0, weights)
+    order = np.argsort(centred @ np.linalg.eigh(centred.T * weights @ centred)[1][:, -1])
+    cuts = (np.arange(count) + 0.5) / count * weights.sum()
+    centres: Floats = shifts[order[np.searchsorted(weights[order].cumsum(), cuts)]]
+    for _ in range(10):
+        nearest = ((shifts[:, None] - centres) ** 2).sum(-1).argmin(1)
+        for level in np.unique(nearest):
+            centres[level] = np.average(shifts[nearest == level], 0, weights[nearest == level])
+    return centres
+
+
+def thorough_fit(engine: Engine, start: Scored, free: Bools) -> Scored:
+    """Also try the root near both ends of its own branch, where the likelihood often peaks."""
+    best = refit(engine, start, 0.002, free)
+    sides = best.tree.topology.kids[-1]
+    if not free[sides].all():
+        return best
+    trials = []
+    for share in (0.03, 0.5, 0.97):
+        lengths = best.tree.lengths.copy()
+        lengths[sides] = lengths[sides].sum() * np.array([share, 1 - share])
+        if np.abs(lengths - best.tree.lengths).max() > 0.1 * lengths[sides].sum():
+            trials.append(
+                refit(engine, best.with_tree(best.tree.with_lengths(lengths)), 0.002, free)
+            )
+    return best_of(best, *trials)
+
+
+def choose_strength(engine: Engine, start: Scored, free: Bools) -> Scored:
+    """Under +NHS, maximise the approximate marginal likelihood by MacKay's (1992) iteration."""
+    best, lineages = start, start.model.lineages
+    if lineages is None or lineages.kind != "shrunk" or lineages.fixed_strength is not None:
+        return best
+    for _ in range(20):
+        assert best.tree.traits is not None
+        penalty, _ = lineages.penalty(best.values, best.tree.traits, best.tree.topology.parent)
+        determined = effective_shifts(engine, best, lineages) - lineages.num_axes
+        step = np.log(max(determined, 1e-9) / max(2 * penalty, 1e-9))
+        log = np.clip(best.values[-1] + np.clip(step, -2, 2), *np.log([MIN_STRENGTH, MAX_STRENGTH]))
+        if abs(log - best.values[-1]) < 0.05:
+            break
+        best = _with_log_strength(engine, best, log, free)
+    return best
+
+
+def with_strength_of(engine: Engine, start: Scored, other: Scored) -> Scored:
+    """`start` refitted under the strength of shrinkage that `other` has, if the model has one."""
+    if start.model.lineages is None or start.model.lineages.kind != "shrunk":
+        return start
+    return _with_log_strength(engine, start, other.values[-1], open_branches(start.tree))
+
+
+def _with_log_strength(engine: Engine, start: Scored, log: float, free: Bools) -> Scored:
+    changed = Scored(start.tree, start.model, np.append(start.values[:-1], log))
+    return optimize(engine, changed, shared=True, free=free, tolerance=0.02)
+
+
+def effective_shifts(engine: Engine, scored: Scored, lineages: Lineages) -> float:
+    """tr[(H + strength P)^-1 H] over all shifts, the root's included, with H taken as diagonal."""
+    objective = Objective(engine, scored, False, open_branches(scored.tree))
+    information = objective.information(objective.at(scored))
+    strength, parent = lineages.strength(scored.values), scored.tree.topology.parent
+    # The penalty links each branch to its parent only, so one pass up and one down invert it.
+    below = information.copy()
+    for node in range(1, len(parent) - 1):
+        below[parent[node]] += strength * below[node] / (strength + below[node])
+    variance = 1 / (strength + below)
+    variance[-1] = 1 / below[-1]
+    for node in range(len(parent) - 2, 0, -1):
+        variance[node] += (strength * variance[node]) ** 2 * variance[parent[node]]
+    return float((information * variance).sum())
+
+
+def root_gc_interval(engine: Engine, best: Scored, free: Bools) -> tuple[float, float]:
+    """The 95% profile-likelihood interval of the root's G+C content, whose logit is shift 0."""
+    lineages = best.model.lineages
+    assert lineages is not None
+    at = len(best.values) - lineages.box.size
+    peak, wanted = float(best.values[at]), 1.96
+    ends = []
+    for sign, limit in ((-1, best.model.lower[at]), (1, best.model.upper[at])):
+        # The root of twice the drop in lnL grows almost in proportion to the distance.
+        inner, outer, current = (0.0, 0.0), None, best
+        distance = 6 / np.sqrt(engine.weights.sum())
+        for _ in range(12):
+            distance = min(distance, abs(limit - peak))
+            values = current.values.copy()
+            values[at] = peak + sign * distance
+            model = best.model.with_lineages(lineages.with_root(values[at : at + 1]))
+            trial = refit(engine, Scored(current.tree, model, values), 0.01, free)
+            z = np.sqrt(max(2 * (best.log_likelihood - trial.log_likelihood), 0.0))
+            if abs(z - wanted) < 0.02 or (z < wanted and distance == abs(limit - peak)):
+                break
+            if z < wanted:
+                inner, current = (distance, z), trial
+            else:
+                outer = (distance, z)
+            if outer is None:
+                distance *= min(wanted / max(z, 1e-9), 3)
+            else:
+                distance = inner[0] + (outer[0] - inner[0]) * (wanted - inner[1]) / (
+                    outer[1] - inner[1]
+                )
+        ends.append(float(1 / (1 + np.exp(-peak - sign * distance))))
+    return ends[0], ends[1]

@@ -1,0 +1,194 @@
+"""Fits and searches under a non-homogeneous model, on rooted trees."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from heterotree.data.arrays import Bools, Ints
+from heterotree.data.planted import plant_rooted
+from heterotree.data.tree import Tree, build_tree
+from heterotree.data.tree_edit import canonical, force_outgroup, root_at_midpoint, unroot
+from heterotree.methods.likelihood import homogeneous, lineage_fit
+from heterotree.methods.likelihood.fitting import Fitter
+from heterotree.methods.likelihood.lineage_fit import open_branches
+from heterotree.methods.likelihood.problem import Problem
+from heterotree.methods.likelihood.result import Fit, Rooting
+from heterotree.methods.likelihood.rooting import root_support, walk_roots
+from heterotree.methods.likelihood.scored import Scored, best_of
+from heterotree.methods.likelihood.search import Search
+from heterotree.models.model import Model
+from heterotree.runs.monitor import Monitor
+
+_CLOSE_ROOTINGS = 4  # of the best, within _CLOSE lnL, that are fitted as well as the best one
+_CLOSE = 5.0
+
+
+@dataclass(eq=False)
+class Analysis:
+    """Checkpoints go under `key`. With `all_roots`, the table of rootings lists every branch."""
+
+    unrooted: Problem
+    model: Model
+    all_roots: bool
+    monitor: Monitor
+    key: str
+
+    def __post_init__(self) -> None:
+        assert self.model.lineages is not None
+        self.lineages, self.plain = self.model.lineages, self.model.with_lineages(None)
+        self.problem = self.unrooted.rooted()
+        self.engine = self.problem.quick_engine()
+
+    def fit(self, tree: Tree, keep_lengths: bool) -> Fit:
+        """On a rooted tree the root stays; on an unrooted one it is searched for."""
+        best, real = self._start(tree if tree.rooted else self._guess_root(tree), keep_lengths, "")
+        if not tree.rooted:
+            best = best_of(*walk_roots(self.engine, best, self.monitor, f"{self.key}/walk"))
+        return self._finish(best, tree.rooted, real if keep_lengths else None)
+
+    def search(
+        self,
+        start: Sequence[Tree],
+        outgroup: Sequence[str] | None,
+        fast: bool,
+        seeds: Sequence[tuple[int, int]],
+    ) -> tuple[Fit, list[list[float]]]:
+        """From the best of the `start` trees, or else from the homogeneous model's best tree."""
+        ends: list[Scored] = []
+        traces = []
+        for seed in seeds:
+            trees = start
+            if not start:
+                plain, _ = homogeneous.search(
+                    self.unrooted, self.plain, (), fast, [seed], self.monitor
+                )
+                trees = [plain.tree.to_tree(self.problem.names)]
+            rooted = [
+                self._guess_root(tree) if outgroup is None else force_outgroup(tree, outgroup)
+                for tree in trees
+            ]
+            fits = [self._start(t, False, f"{seed[1]}.{k}")[0] for k, t in enumerate(rooted)]
+            # Penalised likelihoods compare only under one strength.
+            standard = (*ends, *fits)[0]
+            first = best_of(*(lineage_fit.with_strength_of(self.engine, f, standard) for f in fits))
+            end, trace = Search(self.engine, seed, self.monitor, fast).rooted(first, bool(outgroup))
+            ends.append(end)
+            traces.append(trace)
+        return self._finish(best_of(*ends), bool(outgroup), None), traces
+
+    def _guess_root(self, tree: Tree) -> Tree:
+        if tree.rooted:
+            return tree
+        tree = unroot(tree)
+        return root_at_midpoint(replace(tree, lengths=np.nan_to_num(tree.lengths, nan=0.05)))
+
+    def _stage(self, name: str, work: Callable[[], Scored]) -> Scored:
+        key = f"{self.key}/{name}"
+        if (state := self.monitor.restore(key)) is not None:
+            return Scored.from_state(state, self.model)
+        self.monitor.progress("Fitting compositions", 0, None)
+        done = work()
+        self.monitor.save(key, done.to_state())
+        return done
+
+    def _start(self, tree: Tree, keep_lengths: bool, name: str) -> tuple[Scored, Bools]:
+        """A first fit on a rooted tree, and which planted branches the tree really has."""
+        tree = canonical(tree)
+        planted, node = plant_rooted(tree)
+        real = node != node[planted.topology.parent]
+        real[[0, -1]] = False
+        key, free = f"{self.key}/plain{name}", real & (not keep_lengths)
+        plain = homogeneous.fit_planted(
+            self.problem, self.plain, planted, real, keep_lengths, self.monitor, key
+        )
+
+        def work() -> Scored:
+            if tree.compositions is None:
+                return lineage_fit.first_fit(
+                    self.engine, plain.tree, self.model, plain.values, free
+                )
+            shifts = self.lineages.axes.project(tree.compositions[node])
+            known = np.append(plain.values, shifts[-1])
+            own = np.where(np.isnan(planted.lengths) | ~free, plain.tree.lengths, planted.lengths)
+            start = planted.with_lengths(own)
+            return lineage_fit.from_shifts(self.engine, start, self.model, known, shifts, free)
+
+        return self._stage(f"start{name}", work), real
+
+    def _finish(self, best: Scored, fixed_root: bool, kept: Bools | None) -> Fit:
+        """`kept` marks the tree's branches if their lengths are to stay as they are."""
+        engine, start = self.engine, best
+
+        def free(scored: Scored) -> Bools:
+            return open_branches(scored.tree) & (kept is None)
+
+        def thorough(scored: Scored) -> Scored:
+            return lineage_fit.thorough_fit(engine, scored, free(scored))
+
+        best = self._stage(
+            "thorough", lambda: thorough(lineage_fit.choose_strength(engine, start, free(start)))
+        )
+        rootings = []
+        if self.all_roots or not fixed_root:
+            key = f"{self.key}/roots"
+            first, *others = walk_roots(engine, best, self.monitor, key, everywhere=self.all_roots)
+            others.sort(key=lambda other: -other.log_likelihood)
+            least = best_of(first, *others).log_likelihood - _CLOSE
+            for k, other in enumerate(others[:_CLOSE_ROOTINGS]):
+                if other.log_likelihood > least:
+                    others[k] = self._stage(f"root{k}", partial(thorough, other))
+            rootings = sorted([first, *others], key=lambda other: -other.log_likelihood)
+            best = best if fixed_root else rootings[0]
+
+        interval = None
+        if self.model.alphabet.kind == "dna" and self.lineages.root_is_free:
+            self.monitor.progress("Root G+C interval", 0, None)
+            interval = lineage_fit.root_gc_interval(engine, best, free(best))
+        real = open_branches(best.tree) if kept is None else kept
+        parameters = int(free(best).sum()) + self._shift_parameters(best, real)
+        best = Fitter(self.problem.exact_engine, self.monitor, self.key, free(best)).polish(best)
+        tree, node_of = self._draw(best, real)
+        return replace(
+            self.problem.report(best, tree, parameters),
+            root_gc_interval=interval,
+            rootings=self._table(best, node_of, rootings),
+        )
+
+    def _shift_parameters(self, best: Scored, real: Bools) -> int:
+        """Those of the branches. A choice among levels is not counted."""
+        if self.lineages.kind == "shrunk":
+            effective = lineage_fit.effective_shifts(self.engine, best, self.lineages)
+            return max(round(effective) - self.lineages.num_axes, 0)
+        return int(real.sum()) * self.lineages.num_axes * (self.lineages.kind == "free")
+
+    def _draw(self, best: Scored, real: Bools) -> tuple[Tree, Ints]:
+        """The canonical tree with its compositions, and its node for each planted one."""
+        topology, process = best.tree.topology, best.spectrum.process
+        nodes = topology.num_nodes
+        kept = real.copy()
+        kept[[0, -1]] = True
+        # Nodes that only resolved a polytomy lose their children, and so are dropped.
+        parent = topology.nearest_above(kept)[topology.parent[1:]] - 1
+        compositions = np.vstack([process.stationary[1:-1, 0], process.root])
+        numbers = np.arange(1.0, nodes)  # carried in place of lengths, to tell the nodes apart
+        tree = build_tree(self.problem.names, parent, numbers, None, True, compositions)
+        planted = tree.lengths.astype(np.int64)
+        node_of = np.full(nodes, -1)
+        node_of[planted] = np.arange(tree.num_nodes)
+        lengths = np.append(best.tree.lengths[planted[:-1]], np.nan)
+        return replace(tree, lengths=lengths), node_of
+
+    def _table(self, best: Scored, node_of: Ints, rootings: list[Scored]) -> tuple[Rooting, ...]:
+        if not rootings:
+            return ()
+        keys = best.tree.topology.split_keys.tolist()
+        node_of_key = {key: int(node) for key, node in zip(keys, node_of, strict=True) if node >= 0}
+        table = []
+        for rooting, support in zip(rootings, root_support(self.engine, rootings), strict=True):
+            topology = rooting.tree.topology
+            sides = topology.split_keys[topology.kids[-1]].tolist()
+            if nodes := [node_of_key[side] for side in sides if side in node_of_key]:
+                table.append(Rooting(min(nodes), rooting.log_likelihood, float(support)))
+        return tuple(table)

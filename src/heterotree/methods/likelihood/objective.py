@@ -1,0 +1,151 @@
+"""What the optimiser climbs: the coordinates of a tree and a model, their slopes and scales."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from heterotree.data.arrays import Bools, Floats, Ints
+from heterotree.kernels import opcodes as op
+from heterotree.kernels.newton import apply_blocks, inverse_curvature
+from heterotree.methods.likelihood.engine import Engine
+from heterotree.methods.likelihood.gradient import TreeGradient
+from heterotree.methods.likelihood.result import MAX_LENGTH, MIN_LENGTH
+from heterotree.methods.likelihood.scored import Scored
+from heterotree.models.lineages import MAX_SHIFT
+
+
+def limit_lengths(old: Floats, new: Floats, closing: Bools) -> Floats:
+    """Keep a step within reach of the local model: only short `closing` branches collapse."""
+    least = np.maximum(old / 7 - 2e-4 * closing, MIN_LENGTH)
+    return np.minimum(np.maximum(new, least), np.minimum(3 * old + 0.1, MAX_LENGTH))
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    scored: Scored
+    slope: Floats
+    node_sums: Floats
+
+
+class Objective:
+    """The coordinates are the lengths, then the logarithm of their common scale, then the rest.
+
+    The rest are the model's values if `shared`, and the branches' shifts if they are continuous.
+    """
+
+    def __init__(self, engine: Engine, start: Scored, shared: bool, free: Bools) -> None:
+        model, tree = start.model, start.tree
+        self.shared, self.free = shared and len(model.start) > 0, free
+        self.shifting = model.lineages is not None and model.lineages.kind != "levels"
+        self.nodes, self.sites = len(free), float(engine.weights.sum())
+        self._gradient = TreeGradient(
+            engine,
+            tree.topology,
+            model.num_classes,
+            rates=self.shared,
+            matrices=(self.shared and model.fits_matrix) or self.shifting,
+            groups=tree.groups,
+        )
+        self._branches = self._gradient.branches
+        self._shares = np.bincount(self._branches.ravel())[self._branches] * free[self._branches]
+        reach = None if tree.traits is None else np.full(tree.traits.shape, MAX_SHIFT)
+        self._upper = self._rest(model.upper, reach)
+        self._lower = self._rest(model.lower, None if reach is None else -reach)
+
+    def _rest(self, for_values: Floats, for_shifts: Floats | None) -> Floats:
+        parts = [for_values if self.shared else np.empty(0)]
+        if self.shifting and for_shifts is not None:
+            parts.append(for_shifts.ravel())
+        return np.concatenate(parts)
+
+    def at(self, scored: Scored) -> Point:
+        model, values, given = scored.model, scored.values, scored.tree.lengths
+        lengths = np.where(self.free, np.clip(given, MIN_LENGTH, MAX_LENGTH), given)
+        scored = scored.with_tree(scored.tree.with_lengths(lengths))
+        found, traits = self._gradient(lengths, scored.spectrum), scored.tree.traits
+        by_values, by_shifts, penalty = values, None, 0.0
+        if found.process is not None and traits is not None:
+            penalty, by_values, by_shifts = model.lineage_gradient(
+                values, traits, scored.tree.topology.parent, scored.spectrum.process, found.process
+            )
+        elif found.process is not None:
+            by_values = model.gradient(values, found.process)
+        by_length = found.lengths * self.free
+        by_scale = by_length @ (lengths * (lengths < MAX_LENGTH))
+        slope = np.concatenate([by_length, [by_scale], self._rest(by_values, by_shifts)])
+        return Point(scored.with_score(found.log_likelihood - penalty), slope, found.node_sums)
+
+    def after(self, point: Point, move: Floats) -> Point:
+        start, tree, rest = point.scored, point.scored.tree, move[self.nodes + 1 :]
+        lengths = tree.lengths + move[: self.nodes]
+        inside = self.free & (lengths > 1.001 * MIN_LENGTH) & (lengths < MAX_LENGTH)
+        tree = tree.with_lengths(lengths * np.exp(move[self.nodes] * inside))
+        if self.shifting and tree.traits is not None:
+            change = rest[len(rest) - tree.traits.size :].reshape(tree.traits.shape)
+            tree = replace(tree, traits=tree.traits + change)
+        if self.shared:
+            return self.at(Scored(tree, start.model, start.values + rest[: len(start.values)]))
+        return self.at(start.with_tree(tree))
+
+    def information(self, point: Point) -> Floats:
+        """Roughly -d2 lnL / d shift2 for each branch and axis, the root's in the last row."""
+        scored, lengths = point.scored, point.scored.tree.lengths
+        assert scored.model.lineages is not None
+        squares = np.zeros(self.nodes)
+        squares[self._branches] = point.node_sums[:, op.SQUARE : op.SQUARE + 3]
+        # The changes seen on a branch; on a long one, the composition at its end says more.
+        seen = lengths**2 * squares + 0.5 * self.sites * np.expm1(-lengths) ** 2
+        seen[0], seen[-1] = 0.0, 0.5 * self.sites
+        process = scored.spectrum.process
+        pi = np.vstack([process.stationary[:-1, 0], process.root])
+        variance = (scored.model.lineages.axes.slopes(pi) ** 2 * pi[:, None]).sum(-1)
+        information: Floats = variance * seen[:, None]
+        return information
+
+    def local_shape(self, point: Point) -> "Shape":
+        nodes, scored, slope = self.nodes, point.scored, point.slope
+        lengths, model = scored.tree.lengths, scored.model
+        blocks, closing = inverse_curvature(
+            point.node_sums, lengths[self._branches], self._shares, MIN_LENGTH
+        )
+        bound = np.zeros(len(slope), bool)
+        bound[self._branches] = closing
+        bound[:nodes] |= (lengths >= MAX_LENGTH) & (slope[:nodes] > 0)
+        rest = self._rest(scored.values, scored.tree.traits)
+        rising = slope[nodes + 1 :] > 0
+        bound[nodes + 1 :] = np.where(rising, rest >= self._upper, rest <= self._lower)
+
+        total, of_shifts = lengths.sum(), None
+        of_values = model.curvature * (1 + np.sqrt(total)) * self.sites
+        if self.shifting and model.lineages is not None:
+            strength = model.lineages.strength(scored.values)
+            of_shifts = self.information(point) + 3 * strength + 0.02
+            model.lineages.root_shift(of_values)[:] += 2 * strength
+        # With rate classes, the lengths' common scale is far less certain than each length.
+        of_scale = (min(total, 1) + 1e-6) * self.sites if self.shared else np.inf
+        curvature = np.append(of_scale, self._rest(of_values, of_shifts))
+        return Shape(bound, blocks, self._branches, curvature)
+
+    def limit(self, point: Point, move: Floats, bound: Bools) -> Floats:
+        """`move` cut down to the bounds, and to where the local shape can be trusted."""
+        nodes, scored = self.nodes, point.scored
+        lengths, rest = scored.tree.lengths, self._rest(scored.values, scored.tree.traits)
+        by_length = limit_lengths(lengths, lengths + move[:nodes], bound[:nodes]) - lengths
+        others = np.clip(move[nodes:], -0.7, 0.7)
+        others[1:] = np.clip(rest + others[1:], self._lower, self._upper) - rest
+        return np.concatenate([by_length * self.free, others])
+
+
+@dataclass(frozen=True, eq=False)
+class Shape:
+    """The curvature near a point. The coordinates in `bound` are at a limit, or headed for one."""
+
+    bound: Bools
+    blocks: Floats
+    branches: Ints
+    curvature: Floats  # of all but the lengths
+
+    def newton(self, slope: Floats) -> Floats:
+        step: Floats = apply_blocks(self.blocks, self.branches, slope)
+        step[-len(self.curvature) :] = slope[-len(self.curvature) :] / self.curvature
+        return step
