@@ -8,20 +8,22 @@ Finished replicates are kept, so a run resumes. Delete accuracy-* in the cache t
 """
 
 import json
-import os
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
+
+from dataclasses import replace
 
 import numpy as np
 from datasets import CACHE
 
 import heterotree
-from heterotree.data.splits import splits
 from heterotree.data.tree_edit import force_outgroup
 from heterotree.statistics.tree_comparison import robinson_foulds
 
-MEAN_LENGTH = float(os.environ.get("ML", 0.1))  # set on other seeds, for a homogeneous error of 2 to 3
+# Set on other seeds, so that the homogeneous search errs by 2 to 3. Plain birth-death trees have
+# so many tiny branches that it errs by about 5 at any scale.
+MEAN_LENGTH, ADDED_LENGTH = 0.06, 0.005
 HOMOGENEOUS = "HKY+F+G4"
 CANDIDATES = ["T92+NH+G4", "T92+NH3+G4", "T92+NH{0.25,0.5,0.75}+G4", "T92+NHS+G4"]
 WINNER = "T92+NHS+G4"
@@ -29,14 +31,9 @@ WINNER = "T92+NHS+G4"
 
 def simulate(seed, sites=1000):
     """The alignment, the true tree, and the smaller of the root's two clades."""
-    made = heterotree.simulate(
-        model="GG98{4}+GC{1}",
-        taxa=40,
-        sites=sites,
-        clock_deviation=0.8,
-        mean_length=MEAN_LENGTH,
-        seed=seed,
-    )
+    tree = heterotree.random_tree(40, clock_deviation=0.8, mean_length=MEAN_LENGTH, seed=seed)
+    tree = replace(tree, lengths=tree.lengths + ADDED_LENGTH)
+    made = heterotree.simulate(tree, model="GG98{4}+GC{1}", sites=sites, seed=seed)
     return made.alignment, made.tree, root_clade(made.tree)
 
 
@@ -97,7 +94,8 @@ def compare(models, seeds):
         covered = np.mean((low <= found["true_gc"]) & (found["true_gc"] <= high))
         print(
             f"| `{model}` | {found['distance'].mean():.2f} "
-            f"| {mean:.2f} ({mean / plain['distance'].mean():.0%}), {mean - half:.2f} to {mean + half:.2f} "
+            f"| {mean:.2f} ({mean / plain['distance'].mean():.0%}), "
+            f"{mean - half:.2f} to {mean + half:.2f} "
             f"| {np.corrcoef(found['gc'], found['true_gc'])[0, 1]:.3f}, {covered:.1%} "
             f"| {found['seconds'].mean():.1f} (at most {found['seconds'].max():.1f}) |",
             flush=True,

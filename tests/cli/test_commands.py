@@ -72,7 +72,7 @@ def test_a_dry_run_plans_and_writes_nothing(command, tmp_path, words):
         ("infer genes.fa -m GTR -m HKY", "-m"),
         ("infer genes.fa -m [/bold]", "[/bold]"),
         ("infer genes.fa -m LG", "LG"),
-        ("infer genes.fa -m T92+NH", "NH"),
+        ("infer genes.fa -m T92+NH+C20", "C20"),
         ("infer genes.fa -m GTR+ASC", "--keep-sites variable"),
         ("infer genes.fa --outgroup t01,t99", "'t99'"),
         ("infer genes.fa --outgroup t01 --drop-taxa t01", "removes"),

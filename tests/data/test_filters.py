@@ -74,7 +74,6 @@ def test_random_samples_are_uniform_and_ignore_row_order():
         ({"keep_sites": "1,variable"}, "no site"),
         ({"keep_sites": "random"}, "number of sites"),
         ({"keep_sites": "random:10"}, "more than the 9 sites"),
-        ({"keep_sites": "slowest:50%"}, "not supported yet"),
         ({"keep_sites": "fastest"}, "does not know 'fastest'"),
     ],
 )

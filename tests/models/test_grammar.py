@@ -76,8 +76,6 @@ def test_names(text, alphabet, name):
         ("JC+G{?}", DNA, "drop the braces"),
         ("JC+R2{0.5,1,0.7,2}", DNA, "sum to 1.2"),
         ("JC+I{0.999}+R2{0,1,0,2}", DNA, "positive weights"),
-        ("T92+NH{0.25,0.5}", DNA, "non-homogeneous models are not supported"),
-        ("GG98+G4", DNA, "non-homogeneous models are not supported"),
         ("LG+C60+F+G", PROTEIN, "mixture models are not supported"),
         ("C20", PROTEIN, "mixture models are not supported"),
         ("CAT-GTR+G4", PROTEIN, "mixture models are not supported"),
