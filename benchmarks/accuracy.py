@@ -11,7 +11,6 @@ import json
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
-
 from dataclasses import replace
 
 import numpy as np
@@ -23,10 +22,10 @@ from heterotree.statistics.tree_comparison import robinson_foulds
 
 # Set on other seeds, so that the homogeneous search errs by 2 to 3. Plain birth-death trees have
 # so many tiny branches that it errs by about 5 at any scale.
-MEAN_LENGTH, ADDED_LENGTH = 0.06, 0.005
+MEAN_LENGTH, ADDED_LENGTH = 0.06, 0.003
 HOMOGENEOUS = "HKY+F+G4"
 CANDIDATES = ["T92+NH+G4", "T92+NH3+G4", "T92+NH{0.25,0.5,0.75}+G4", "T92+NHS+G4"]
-WINNER = "T92+NHS+G4"
+WINNER = "T92+NH+G4"
 
 
 def simulate(seed, sites=1000):
@@ -60,7 +59,7 @@ def search_once(model, seed):
 
 
 def root_once(model, seed):
-    alignment, true, outgroup = simulate(seed, sites=20_000)
+    alignment, _, outgroup = simulate(seed, sites=20_000)
     found = heterotree.infer(alignment, model=model, seed=1, threads=1)
     return {"right": root_clade(found.tree) == outgroup, "support": found.rootings[0]["support"]}
 
@@ -85,7 +84,9 @@ def compare(models, seeds):
     plain = replicates(search_once, HOMOGENEOUS, seeds)
     print("| Model | Mean distance | Gain, 95% paired interval | Root G+C: r, coverage | Seconds |")
     print("|---" * 5 + "|")
-    print(f"| `{HOMOGENEOUS}` | {plain['distance'].mean():.2f} | | | {plain['seconds'].mean():.1f} |")
+    print(
+        f"| `{HOMOGENEOUS}` | {plain['distance'].mean():.2f} | | | {plain['seconds'].mean():.1f} |"
+    )
     for model in models:
         found = replicates(search_once, model, seeds)
         gain = plain["distance"] - found["distance"]

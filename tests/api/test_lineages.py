@@ -77,7 +77,9 @@ def test_the_files_say_what_was_fitted_and_read_back(made, tmp_path):
         assert float(rows[name]["gc"]) == pytest.approx(gc, abs=0.01)
     drawn = dendropy.Tree.get(path=tmp_path / "a/compositions.nex", schema="nexus")
     leaf = drawn.find_node_with_taxon_label("a")
-    assert float(leaf.annotations.get_value("gc")) == pytest.approx(float(rows["a"]["gc"]), abs=1e-5)
+    assert float(leaf.annotations.get_value("gc")) == pytest.approx(
+        float(rows["a"]["gc"]), abs=1e-5
+    )
     assert leaf.edge.length == pytest.approx(float(rows["a"]["substitutions"]), abs=1e-5)
 
 

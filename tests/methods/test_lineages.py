@@ -56,7 +56,7 @@ def example(text, alphabet, taxa=6, tip="t0"):
 
 @each_model
 def test_the_likelihood_is_that_of_plain_pruning(text, alphabet):
-    alignment, tree, engine, scored = example(text.removesuffix("+ASC"), alphabet)
+    alignment, tree, _, scored = example(text.removesuffix("+ASC"), alphabet)
     lineages, node = scored.model.lineages, plant_rooted(tree)[1]
     compositions = np.empty((tree.num_nodes, alphabet.size))
     compositions[node] = lineages.compositions(lineages.shifts(scored.values, scored.tree.traits))

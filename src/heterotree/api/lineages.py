@@ -111,7 +111,7 @@ def findings(record: Record) -> list[str]:
         )
     if (tree := model_tree(record)) and (rootings := record.get("rootings")):
         names, taxa = _node_names(tree), _taxa_beside(tree)
-        lines.append(f"Best of {len(rootings)} rootings tried:")
+        lines.append("Best rootings:")
         for row in rootings[:3]:
             below = rootings[0]["log_likelihood"] - row["log_likelihood"]
             side = taxa[names.index(row["branch"])]

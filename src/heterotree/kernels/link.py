@@ -100,27 +100,31 @@ def fill_propagators(
     propagators: Any,
     groups: Any,
     decay: Any,  # (propagator, class, S): expm1 of eigenvalue times length
-    left: Any,  # (group, transposed, class, S, S)
-    right: Any,  # (group, kind, class, S, padded width)
-    base: Any,  # like `right`
+    left: Any,  # (group, transposed, class or 1, S, S)
+    right: Any,  # (group, kind, class or 1, S, padded width)
+    base: Any,  # like one group of `right`
+    weights: Any,  # of the classes, which go in with the root
     table_width: int,
     table_lanes: int,  # tables are stored as blocks of this many columns
     floor: float,
     out: Any,  # with a register of padding at the end
 ) -> None:
     """Write base + left diag(decay) right, at least `floor`, for each propagator and class."""
-    _, _, classes, S, padded = right.shape
+    _, _, distinct, S, padded = right.shape
     for p in range(len(propagators)):
         group, kind = groups[propagators[p, 0]], propagators[p, 1]
         width, stride = (table_width, table_lanes) if kind & TABLE else (S, S)
-        for c in range(classes):
-            source = ((group * 4 + kind) * classes + c) * S * padded
+        for c in range(len(weights)):
+            own, weight = min(c, distinct - 1), weights[c] if kind == TABLE + TRANSPOSED else 1.0
+            start = (kind * distinct + own) * S * padded
+            source = start + group * 4 * distinct * S * padded
             target = propagators[p, 2] + c * S * width
             for i in range(S):
                 for j in range(0, width, _LANES):  # what spills past a row is overwritten next
-                    x = load(base, source + i * padded + j, 1)
+                    x = load(base, start + i * padded + j, 1)
                     for k in range(S):
-                        scale = left[group, kind & TRANSPOSED, c, i, k] * decay[p, c, k]
+                        scale = left[group, kind & TRANSPOSED, own, i, k] * decay[p, c, k]
                         x = x + load(right, source + k * padded + j, 1) * scale
                     earlier = j & -stride if kind & TABLE else 0
-                    store(out, target + earlier * (S - 1) + i * stride + j, maximum(x, floor))
+                    at = target + earlier * (S - 1) + i * stride + j
+                    store(out, at, maximum(x * weight, floor))

@@ -35,13 +35,15 @@ class Spectrum:
         z = self.values[groups] * lengths[:, None, None]
         # Divided differences of exp, in a form that holds where eigenvalues meet.
         gap = -np.abs(z[..., :, None] - z[..., None, :]) - 1e-300
-        divided = np.exp(np.maximum(z[..., :, None], z[..., None, :])) * (np.expm1(gap) / gap)
-        times = (lengths[:, None] * self.process.rates)[..., None, None]
-        each = (left[pick] @ by_transition @ right[pick]) * divided * times
+        grown = np.exp(z) * (lengths[:, None] * self.process.rates)[..., None]
+        each = left[pick] @ by_transition @ right[pick]
+        each *= np.maximum(grown[..., :, None], grown[..., None, :])
+        each *= np.expm1(gap) / gap
+        if self.process.generators.shape[1] == 1:
+            each, left, right = each.sum(1, keepdims=True), left[:, :1], right[:, :1]
         by_group = np.zeros(left.shape)
         order = np.argsort(groups, kind="stable")
         present, starts = np.unique(groups[order], return_index=True)
         by_group[present] = np.add.reduceat(each[order], starts)
         gradient: Floats = right @ by_group @ left
-        shared = self.process.generators.shape[1] == 1
-        return gradient.sum(1, keepdims=True) if shared else gradient
+        return gradient

@@ -117,6 +117,7 @@ class Engine:
             left,
             right,
             base,
+            spectrum.process.weights,
             self._width,
             self._lanes,
             _FLOOR[self.dtype],
@@ -192,17 +193,17 @@ class Engine:
         """The factors from which `fill_propagators` makes each kind, and the generators."""
         if self._prepared is None or self._prepared[0] is not spectrum:
             process, allowed = spectrum.process, self.patterns.allowed
-            groups, classes, states = spectrum.values.shape
-            base = np.zeros((groups, 4, classes, states, _round_up(self._width, VECTOR_BYTES // 8)))
-            base[:, : op.TABLE, :, :, :states] = np.eye(states)
-            base[:, op.TABLE :, :, :, : allowed.shape[1]] = allowed
-            base[:, op.TABLE + op.TRANSPOSED] *= (process.root * process.weights[:, None])[
-                ..., None
-            ]
-            left = np.stack([spectrum.vectors, spectrum.inverse.swapaxes(-1, -2)], 1)
-            undo = np.stack([spectrum.inverse, spectrum.vectors.swapaxes(-1, -2)] * 2, 1)
-            scaled = process.generators * process.rates[:, None, None]
+            distinct = max(process.generators.shape[1], len(process.root))  # 1 if classes share
+            states, padded = len(allowed), _round_up(self._width, VECTOR_BYTES // 8)
+            base = np.zeros((4, distinct, states, padded))
+            base[: op.TABLE, :, :, :states] = np.eye(states)
+            base[op.TABLE :, :, :, : allowed.shape[1]] = allowed
+            base[op.TABLE + op.TRANSPOSED] *= process.root[..., None]
+            vectors, inverse = spectrum.vectors[:, :distinct], spectrum.inverse[:, :distinct]
+            left = np.stack([vectors, inverse.swapaxes(-1, -2)], 1)
+            undo = np.stack([inverse, vectors.swapaxes(-1, -2)] * 2, 1)
+            scaled = (process.generators * process.rates[:, None, None]).astype(self.dtype)
             generators = np.stack([scaled, scaled.swapaxes(-1, -2)], 1)
-            arrays = (left, undo @ base, base, generators.astype(self.dtype))
+            arrays = (left, undo @ base, base, generators)
             self._prepared = spectrum, tuple(map(np.ascontiguousarray, arrays))
         return self._prepared[1]

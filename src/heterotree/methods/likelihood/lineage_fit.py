@@ -24,14 +24,16 @@ def open_branches(tree: PlantedTree) -> Bools:
     return tree.real & (tree.lengths > 0)
 
 
-def refit(engine: Engine, start: Scored, tolerance: float, free: Bools | None = None) -> Scored:
+def refit(
+    engine: Engine, start: Scored, tolerance: float, free: Bools | None = None, steps: int = 2000
+) -> Scored:
     """Fit everything that is continuous, and try the model's palette on the branches in turn."""
-    best = optimize(engine, start, shared=True, free=free, tolerance=tolerance)
+    best = optimize(engine, start, shared=True, free=free, tolerance=tolerance, steps=steps)
     while best.model.lineages is not None:
         changed = _try_palette(engine, best, best.tree.real if free is None else free, tolerance)
         if changed is best:
             break
-        best = optimize(engine, changed, shared=True, free=free, tolerance=tolerance)
+        best = optimize(engine, changed, shared=True, free=free, tolerance=tolerance, steps=steps)
     return best
 
 
@@ -125,19 +127,15 @@ def _cluster(shifts: Floats, weights: Floats, count: int) -> Floats:
 
 def thorough_fit(engine: Engine, start: Scored, free: Bools) -> Scored:
     """Also try the root near both ends of its own branch, where the likelihood often peaks."""
-    best = refit(engine, start, 0.002, free)
-    sides = best.tree.topology.kids[-1]
-    if not free[sides].all():
-        return best
-    trials = []
-    for share in (0.03, 0.5, 0.97):
+    best = refit(engine, start, 0.02, free)
+    sides, trials = best.tree.topology.kids[-1], [best]
+    for share in (0.03, 0.5, 0.97) if free[sides].all() else ():
         lengths = best.tree.lengths.copy()
         lengths[sides] = lengths[sides].sum() * np.array([share, 1 - share])
         if np.abs(lengths - best.tree.lengths).max() > 0.1 * lengths[sides].sum():
-            trials.append(
-                refit(engine, best.with_tree(best.tree.with_lengths(lengths)), 0.002, free)
-            )
-    return best_of(best, *trials)
+            moved = best.with_tree(best.tree.with_lengths(lengths))
+            trials.append(refit(engine, moved, 0.02, free, steps=30))
+    return refit(engine, best_of(*trials), 0.002, free)
 
 
 def choose_strength(engine: Engine, start: Scored, free: Bools) -> Scored:

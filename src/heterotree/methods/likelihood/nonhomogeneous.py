@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import count
 
 import numpy as np
 
@@ -15,14 +16,14 @@ from heterotree.methods.likelihood.fitting import Fitter
 from heterotree.methods.likelihood.lineage_fit import open_branches
 from heterotree.methods.likelihood.problem import Problem
 from heterotree.methods.likelihood.result import Fit, Rooting
-from heterotree.methods.likelihood.rooting import root_support, walk_roots
+from heterotree.methods.likelihood.rooting import root_key, root_support, walk_roots
 from heterotree.methods.likelihood.scored import Scored, best_of
 from heterotree.methods.likelihood.search import Search
 from heterotree.models.model import Model
 from heterotree.runs.monitor import Monitor
 
-_CLOSE_ROOTINGS = 4  # of the best, within _CLOSE lnL, that are fitted as well as the best one
-_CLOSE = 5.0
+_RIVALS = 3  # other rootings whose fits are finished, for the table
+_CLOSE = 2.0  # in lnL: a rival this near may still win
 
 
 @dataclass(eq=False)
@@ -124,23 +125,13 @@ class Analysis:
         def free(scored: Scored) -> Bools:
             return open_branches(scored.tree) & (kept is None)
 
-        def thorough(scored: Scored) -> Scored:
-            return lineage_fit.thorough_fit(engine, scored, free(scored))
+        def thorough() -> Scored:
+            chosen = lineage_fit.choose_strength(engine, start, free(start))
+            return lineage_fit.thorough_fit(engine, chosen, free(start))
 
-        best = self._stage(
-            "thorough", lambda: thorough(lineage_fit.choose_strength(engine, start, free(start)))
-        )
-        rootings = []
-        if self.all_roots or not fixed_root:
-            key = f"{self.key}/roots"
-            first, *others = walk_roots(engine, best, self.monitor, key, everywhere=self.all_roots)
-            others.sort(key=lambda other: -other.log_likelihood)
-            least = best_of(first, *others).log_likelihood - _CLOSE
-            for k, other in enumerate(others[:_CLOSE_ROOTINGS]):
-                if other.log_likelihood > least:
-                    others[k] = self._stage(f"root{k}", partial(thorough, other))
-            rootings = sorted([first, *others], key=lambda other: -other.log_likelihood)
-            best = best if fixed_root else rootings[0]
+        best = self._stage("thorough", thorough)
+        rootings = self._rootings(best) if self.all_roots or not fixed_root else []
+        best = best if fixed_root else rootings[0]
 
         interval = None
         if self.model.alphabet.kind == "dna" and self.lineages.root_is_free:
@@ -155,6 +146,28 @@ class Analysis:
             root_gc_interval=interval,
             rootings=self._table(best, node_of, rootings),
         )
+
+    def _rootings(self, start: Scored) -> list[Scored]:
+        """Finished fits of `start` and its closest rivals, or of all rootings; the best first."""
+        fitted, best = {root_key(start.tree): start}, start
+        for turn in count():
+            key, everywhere = f"{self.key}/roots{turn}", self.all_roots
+            _, *others = walk_roots(self.engine, best, self.monitor, key, everywhere=everywhere)
+            others.sort(key=lambda other: -other.log_likelihood)
+            for rank, other in enumerate(others if everywhere else others[:_RIVALS]):
+                if (place := root_key(other.tree)) not in fitted:
+                    close = rank < _RIVALS and other.log_likelihood > best.log_likelihood - _CLOSE
+                    work = partial(self._finish_rival, other, close)
+                    fitted[place] = self._stage(f"root{place}", work)
+            walked_from, best = best, best_of(*fitted.values())
+            if best is walked_from or everywhere:
+                break
+        return sorted(fitted.values(), key=lambda other: -other.log_likelihood)
+
+    def _finish_rival(self, rival: Scored, close: bool) -> Scored:
+        if close:
+            return lineage_fit.thorough_fit(self.engine, rival, open_branches(rival.tree))
+        return lineage_fit.refit(self.engine, rival, 0.02, open_branches(rival.tree))
 
     def _shift_parameters(self, best: Scored, real: Bools) -> int:
         """Those of the branches. A choice among levels is not counted."""

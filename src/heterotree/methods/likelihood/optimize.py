@@ -33,6 +33,8 @@ def optimize(
     Each step is offered to `monitor` as a checkpoint under `key`.
     """
     objective = Objective(engine, start, shared, start.tree.real if free is None else free)
+    if objective.shifting and start.tree.traits is not None:
+        tolerance *= max(start.tree.traits.size / 300, 1)  # very many shifts make long, flat ridges
     state = monitor.restore(key)
     point = objective.at(start if state is None else Scored.from_state(state, start.model))
     state = state or _state(start, [], 0, 0)
