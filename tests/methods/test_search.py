@@ -65,10 +65,10 @@ def test_it_is_not_misled_where_parsimony_is():
 def test_many_long_branches_find_their_places(seed):
     """Parsimony gathers them in a clump, and ranks their true places far down its list."""
     rng = np.random.default_rng(seed)
-    tree = random_tree(50, rng)
-    lengths = tree.lengths / 5
-    lengths[rng.choice(50, 12, replace=False)] = 1.2
-    alignment, true = simulated(50, 2000, seed, tree=replace(tree, lengths=lengths))
+    tree = random_tree(60, rng)
+    lengths = rng.exponential(0.04, tree.num_nodes)
+    lengths[rng.choice(60, 20, replace=False)] = 1.5
+    alignment, true = simulated(60, 2000, seed, tree=replace(tree, lengths=lengths))
     found = search(alignment, fast=True)
     assert found.log_likelihood > fit(alignment, true).log_likelihood - 0.05
 
