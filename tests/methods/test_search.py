@@ -8,6 +8,7 @@ from twins import log_likelihood, random_tree
 from heterotree.data.alphabet import PROTEIN
 from heterotree.data.patterns import find_patterns
 from heterotree.data.tree import build_tree
+from heterotree.data.tree_edit import unroot
 from heterotree.formats.newick import format_newick
 from heterotree.formats.trees import parse_trees
 from heterotree.methods.likelihood.analysis import fit_tree, search_tree
@@ -71,6 +72,17 @@ def test_many_long_branches_find_their_places(seed):
     alignment, true = simulated(60, 2000, seed, tree=replace(tree, lengths=lengths))
     found = search(alignment, fast=True)
     assert found.log_likelihood > fit(alignment, true).log_likelihood - 0.05
+
+
+def test_a_ladder_whose_ends_share_no_signal():
+    newick = "t0:0.05"
+    for k in range(1, 400):
+        newick = f"({newick},t{k}:0.05):0.08"
+    alignment, true = simulated(
+        400, 200, seed=1, text="JC", tree=unroot(parse_trees(newick + ";")[0])
+    )
+    found = search(alignment, "JC", fast=True)
+    assert found.log_likelihood > fit(alignment, true, "JC").log_likelihood - 0.05
 
 
 @pytest.mark.parametrize("fast", [False, True])

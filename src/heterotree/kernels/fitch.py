@@ -99,6 +99,22 @@ def add_stepwise(sets: Any, taxa: Any, jitter: Any) -> Any:
     return parent
 
 
+@kernel
+def nearest_first(sets: Any, tips: int) -> Any:
+    """The taxa after 0, each the one most like any that came before it (Prim's order)."""
+    order, likeness = np.zeros(tips, np.int64), np.zeros(tips, np.int64)
+    for taxon in range(tips):
+        order[taxon] = taxon
+    for placed in range(1, tips):
+        last, best = order[placed - 1], placed
+        for k in range(placed, tips):
+            likeness[order[k]] = max(likeness[order[k]], _saving(sets, last, last, order[k]))
+            if likeness[order[k]] > likeness[order[best]]:
+                best = k
+        order[placed], order[best] = order[best], order[placed]
+    return order[1:]
+
+
 @inline
 def _push(todo: Any, at: int, depth: int, previous: int, node: int, onward: int) -> None:
     todo[at, 0], todo[at, 1], todo[at, 2], todo[at, 3] = depth, previous, node, onward

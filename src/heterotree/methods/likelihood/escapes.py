@@ -27,6 +27,11 @@ def start_from_parsimony(climber: Climber, best: Scored) -> Scored:
     return start_from(climber.guide.build_tree(climber.rng), climber, best)
 
 
+def start_from_neighbours(climber: Climber, best: Scored) -> Scored:
+    """In a very deep tree, random addition joins distant parts before anything links them."""
+    return start_from(climber.guide.build_tree(climber.rng, nearest_first=True), climber, best)
+
+
 def parsimony_ratchet(climber: Climber, best: Scored) -> Scored:
     """Move the tree by parsimony on reweighted sites (Nixon 1999)."""
     tree = _reweighted(climber).guide.improve(best.tree, climber.rng, radius=12, rounds=2)

@@ -30,6 +30,7 @@ _CHANGED = 0.1  # in lnL: a cycle that gains more is followed by the finishing s
 _PROGRESS = 0.5  # one that gains less does not prolong the search
 _SMALL = 2**20  # taxa times patterns times states; a cycle takes less time than start-up
 _MAX_BIONJ_TAXA = 3000  # its time grows with the cube
+_MIN_DEEP_TAXA = 200  # with fewer, subtree moves reach across the whole tree
 _RATCHETS: list[Step] = [escapes.likelihood_ratchet, escapes.parsimony_ratchet]
 
 
@@ -69,6 +70,8 @@ class Search:
         others: list[Step] = [partial(escapes.start_from, tree) for tree in starts[1:]]
         if not starts and len(patterns.codes) <= _MAX_BIONJ_TAXA:
             others.append(escapes.start_from_bionj)
+        if not starts and len(patterns.codes) >= _MIN_DEEP_TAXA:
+            others.append(escapes.start_from_neighbours)
         finish: list[Step] = [_climb_widely, Climber.climb_unguided, Climber.retry_near_misses]
         few = 2 if patterns.codes.size * patterns.num_states < _SMALL else 1
         schedule = _Schedule(

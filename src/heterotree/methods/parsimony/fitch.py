@@ -82,10 +82,12 @@ class Fitch:
             joints = tree.topology.near_differences(before, 2)
         return tree
 
-    def build_tree(self, rng: np.random.Generator) -> PlantedTree:
-        """Add the taxa in random order, then move subtrees. All lengths are zero."""
+    def build_tree(self, rng: np.random.Generator, nearest_first: bool = False) -> PlantedTree:
+        """Add the taxa one by one, by default at random, then move subtrees. Lengths are zero."""
         nodes = 2 * self.taxa - 2
         order = 1 + rng.permutation(self.taxa - 1)
+        if nearest_first:
+            order = fitch.nearest_first(self._sets, self.taxa)
         parent = fitch.add_stepwise(self._sets, order, rng.random(nodes))
         # Moves made together can undo each other, so the rounds need a limit.
         return self.improve(PlantedTree.from_parents(parent, np.zeros(nodes)), rng, 10, 50)
