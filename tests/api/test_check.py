@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 
 import numpy as np
 import pytest
@@ -41,6 +42,25 @@ def test_a_gc_rich_taxon_is_named_and_ry_removes_its_bias():
     assert "t7 by" in result.conclusions[1]
     assert all(text in result.conclusions[-1] for text in ("-m GG98+G4", "--recode ry"))
     assert not check(star("GC"), recode="ry").heterogeneous
+
+
+@pytest.mark.parametrize(
+    ("odd", "states", "model"),
+    [
+        ("GC", "ACGT", "GG98+G4"),
+        ("AG", "ACGT", "GTR+NH+G4"),
+        ("GARP", AMINO_ACIDS, "LG+NH+G4"),
+        ("DEST", AMINO_ACIDS, "LG+NH+AX2+G4"),
+        ("0", "01", "GTR+NH+G4"),
+    ],
+)
+def test_the_advice_follows_the_differences_and_runs(command, tmp_path, odd, states, model):
+    rows = star(odd, states, taxa=4)
+    (tmp_path / "a.fa").write_text("".join(f">{name}\n{row}\n" for name, row in rows.items()))
+    options = re.findall(r"with (-\S+) ([^\s,]+)", check(rows).conclusions[-1])
+    assert options[0] == ("-m", model)
+    for option in options:
+        assert command("infer", "a.fa", *option, "--fast", "--threads", 1, "--force").status == 0
 
 
 def test_gaps_alone_raise_no_alarm_and_widen_the_null():

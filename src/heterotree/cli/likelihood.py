@@ -20,10 +20,11 @@ Alignment = Annotated[
     Path, Parameter(help="FASTA, PHYLIP, NEXUS, Clustal or Stockholm, compressed or not.")
 ]
 Model = Annotated[
-    str, Parameter(name=["--model", "-m"], help="Such as GTR+F+G4, LG+G4 or GTR+NHS+G4.")
+    str, Parameter(name=["--model", "-m"], help="Such as GTR+F+G4, LG+G4 or GTR+NH+G4.")
 ]
 Outgroup = Annotated[
-    str | None, Parameter(help="Root the tree on these taxa: A,B or a file of names.")
+    str | None,
+    Parameter(help="Root on these taxa: A,B or a file of names. A +NH search keeps them together."),
 ]
 RootComposition = Annotated[
     str | None, Parameter(help="With +NH: fix the root's G+C content (0.6) or all its frequencies.")

@@ -51,7 +51,7 @@ def sort_additions(terms: list[Term]) -> dict[str, Term]:
     if "axes" in found:
         found["axes"].forbid_values()
         if "lineages" not in found:
-            raise InputError("+AX gives the axes of a non-homogeneous model; add +NH or +NHS")
+            raise InputError("+AX gives the axes of a non-homogeneous model; add +NH")
     if "ascertainment" in found:
         found["ascertainment"].forbid_values()
         if "invariant sites" in found:

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
+from heterotree.data.arrays import Floats
+from heterotree.models.axes import garp_direction
 from heterotree.runs.folder import Record
 from heterotree.statistics.symmetry import TESTS
 from heterotree.workflows.check import LEVEL, Diagnosis
@@ -18,7 +20,6 @@ _STATISTICS = {
     "conv": "across sites, convergence",
     "var": "across sites, variance",
 }
-_MODELS = {"dna": ["-m GG98+G4", "-m GTR+NHS+G4"], "protein": ["-m LG+NHS+G4"]}
 _USUAL_SCHEME = {"dna": "ry", "protein": "dayhoff6"}
 
 Rows = Iterable[Sequence[object]]
@@ -46,8 +47,8 @@ def conclusions(record: Record) -> list[str]:
             f"Saturation hides about {max(record['saturation'], 0):.0%} of the substitutions "
             "between taxa."
         )
-    options = _MODELS.get(kind, ["-m GTR+NHS+G4"]) if verdict["heterogeneous"] else []
-    options = [option + "+ASC" * record["model"].endswith("+ASC") for option in options]
+    ending = "+ASC" * record["model"].endswith("+ASC")
+    options = [f"-m {_next_model(record)}{ending}"] if verdict["heterogeneous"] else []
     scheme = _USUAL_SCHEME.get(kind)
     if scheme and (verdict["heterogeneous"] or (constrained and kind == "protein")):
         options.append(f"--recode {scheme}")
@@ -58,6 +59,29 @@ def conclusions(record: Record) -> list[str]:
         return [*lines, f"{advice}-m {record['model']}."]
     advice += ", then with ".join(options)
     return [*lines, f"{advice}, and see which clades differ from those under {record['model']}."]
+
+
+def _next_model(record: Record) -> str:
+    """The +NH model with the fewest axes that follow the differences among the taxa."""
+    kind, states = record["data"]["alphabet"], record["data"]["states"]
+    if kind == "dna":
+        gc = np.array([float(state in "CG") for state in states])
+        return "GG98+G4" if _share_along(gc, record["taxa"]) > 2 / 3 else "GTR+NH+G4"
+    if kind == "protein":
+        garp = garp_direction(states)[0]
+        return "LG+NH+G4" if _share_along(garp, record["taxa"]) > 1 / 3 else "LG+NH+AX2+G4"
+    return "GTR+NH+G4"
+
+
+def _share_along(scores: Floats, taxa: list[Record]) -> float:
+    """The share of the chi-square of taxa by states that lies in the taxa's mean `scores`."""
+    present = [taxon for taxon in taxa if taxon["sites"]]
+    sites = np.array([taxon["sites"] for taxon in present], float)
+    shares = np.array([list(taxon["frequencies"].values()) for taxon in present])
+    pooled = sites @ shares / sites.sum()
+    apart, centred = shares - pooled, scores - pooled @ scores
+    whole = sites @ (apart[:, pooled > 0] ** 2 / pooled[pooled > 0]).sum(1) * (pooled @ centred**2)
+    return float(sites @ (apart @ centred) ** 2 / whole) if whole > 1e-12 else 0.0
 
 
 def _deviants(record: Record) -> str:
