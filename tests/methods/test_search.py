@@ -151,3 +151,13 @@ def test_every_kind_of_checkpoint_resumes_to_the_same_bits(text):
         resumed = Recorder(whole.moments[moment])
         assert outcome(search(alignment, text, monitor=resumed, fast=True)) == expected
     assert len(resumed.moments) < len(whole.moments) / 3  # it did not simply start again
+
+
+@pytest.mark.parametrize("factor", [1 / 3, 3])
+def test_a_fit_does_not_stay_where_every_site_sits_in_the_next_rate_class(factor):
+    alignment, true = simulated(1000, 100, seed=1)
+    text = "HKY{3}+G4{0.7}"
+    found = fit(alignment, replace(true, lengths=true.lengths * factor), text)
+    assert found.log_likelihood == pytest.approx(
+        fit(alignment, true, text).log_likelihood, abs=0.05
+    )

@@ -10,6 +10,7 @@ from heterotree.methods.likelihood.engine import Engine
 from heterotree.methods.likelihood.gradient import evaluate
 from heterotree.methods.likelihood.optimize import optimize
 from heterotree.methods.likelihood.result import MAX_LENGTH, MIN_LENGTH
+from heterotree.methods.likelihood.scale import try_other_scales
 from heterotree.methods.likelihood.scored import Scored, best_of
 from heterotree.models.model import Model
 from heterotree.runs.monitor import Monitor
@@ -62,7 +63,7 @@ class Fitter:
         ends = [
             self.run(start, f"{model.name}/end{k}", tolerance) for k, start in enumerate(starts[:2])
         ]
-        fitted[model.name] = best_of(*ends)
+        fitted[model.name] = try_other_scales(self.engine, best_of(*ends), tolerance, self.free)
         return fitted[model.name]
 
     def with_usable_lengths(self, tree: PlantedTree, model: Model) -> PlantedTree:

@@ -19,6 +19,7 @@ from heterotree.methods.likelihood.gradient import mean_rates
 from heterotree.methods.likelihood.lineage_fit import refit
 from heterotree.methods.likelihood.result import MIN_LENGTH
 from heterotree.methods.likelihood.rooting import walk_roots
+from heterotree.methods.likelihood.scale import try_other_scales
 from heterotree.methods.likelihood.scored import Scored, best_of
 from heterotree.methods.parsimony.fitch import Fitch
 from heterotree.models.model import Model
@@ -129,7 +130,7 @@ class Search:
 
 
 def _refit(climber: Climber, best: Scored) -> Scored:
-    return refit(climber.engine, best, 0.01)
+    return try_other_scales(climber.engine, refit(climber.engine, best, 0.01), 0.01)
 
 
 def _climb(climber: Climber, best: Scored) -> Scored:
