@@ -10,7 +10,13 @@ import numpy as np
 from heterotree.data.arrays import Bools, Ints
 from heterotree.data.planted import plant_rooted
 from heterotree.data.tree import Tree, build_tree
-from heterotree.data.tree_edit import canonical, force_outgroup, root_at_midpoint, unroot
+from heterotree.data.tree_edit import (
+    canonical,
+    force_outgroup,
+    root_at_midpoint,
+    root_near_outgroup,
+    unroot,
+)
 from heterotree.methods.likelihood import homogeneous, lineage_fit
 from heterotree.methods.likelihood.fitting import Fitter
 from heterotree.methods.likelihood.lineage_fit import open_branches
@@ -66,6 +72,11 @@ class Analysis:
                     self.unrooted, self.plain, (), fast, [seed], self.monitor
                 )
                 trees = [plain.tree.to_tree(self.problem.names)]
+            if outgroup and all(root_near_outgroup(tree, outgroup)[1] for tree in trees):
+                self.monitor.warn(
+                    "The outgroup is not a clade of the starting tree, but the search holds it "
+                    "together. If it may not be one, give a single taxon to --outgroup."
+                )
             rooted = [
                 self._guess_root(tree) if outgroup is None else force_outgroup(tree, outgroup)
                 for tree in trees
@@ -154,9 +165,9 @@ class Analysis:
             key, everywhere = f"{self.key}/roots{turn}", self.all_roots
             _, *others = walk_roots(self.engine, best, self.monitor, key, everywhere=everywhere)
             others.sort(key=lambda other: -other.log_likelihood)
-            for rank, other in enumerate(others if everywhere else others[:_RIVALS]):
+            for other in others if everywhere else others[:_RIVALS]:
                 if (place := root_key(other.tree)) not in fitted:
-                    close = rank < _RIVALS and other.log_likelihood > best.log_likelihood - _CLOSE
+                    close = other.log_likelihood > best.log_likelihood - _CLOSE
                     work = partial(self._finish_rival, other, close)
                     fitted[place] = self._stage(f"root{place}", work)
             walked_from, best = best, best_of(*fitted.values())
