@@ -168,6 +168,23 @@ def test_checkpoints_threads_and_row_order_leave_the_result_alone(model):
         assert search(alignment.take_taxa(range(8, -1, -1)), moments[moment], 2)[0] == expected
 
 
+def test_a_fit_to_recoded_data_can_be_simulated_from(tmp_path):
+    made = heterotree.simulate(model="LG+NH", taxa=4, sites=300, seed=1)
+    options = {"model": "GTR+NH", "recode": "dayhoff6", "out": tmp_path}
+    found = heterotree.fit(made.alignment, plain(made.tree), **options)
+    again = heterotree.simulate(tmp_path / "model.nwk", found.fixed_model, sites=50_000, seed=1)
+    for name, row in zip(again.alignment.names, again.alignment.codes, strict=True):
+        assert np.bincount(row) / len(row) == pytest.approx(found.node_compositions[name], abs=0.01)
+
+
+def test_a_search_warns_when_it_gathers_a_scattered_outgroup(made):
+    options = {"model": "GG98", "fast": True, "seed": 1, "keep_sites": "1-1000"}
+    forced = heterotree.infer(made.alignment, outgroup="a,e", **options)
+    assert joins(forced.tree, "a", "e")
+    assert any("not a clade" in warning for warning in forced.warnings)
+    assert not heterotree.infer(made.alignment, outgroup="e,f", **options).warnings
+
+
 def test_slow_sites_can_be_kept():
     tree = heterotree.random_tree(20, seed=1)
     slow, fast = (

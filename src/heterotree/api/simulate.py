@@ -28,6 +28,8 @@ from heterotree.errors import InputError
 from heterotree.formats.alignments import EXTENSIONS, check_format, format_alignment
 from heterotree.formats.newick import format_newick
 from heterotree.formats.symbols import check_kind
+from heterotree.models.families import suits_any_alphabet
+from heterotree.models.grammar import parse_terms
 from heterotree.models.model import usual_alphabet
 from heterotree.runs.identity import Input
 from heterotree.runs.run import Run
@@ -284,7 +286,10 @@ def _choose_alphabet(
     model: str, kind: Kind | None, states: int | None, in_tree: int | None
 ) -> Alphabet:
     check_kind(kind)
-    usual, listed = usual_alphabet(without_continuous_gamma(model))
+    text = without_continuous_gamma(model)
+    usual, listed = usual_alphabet(text)
+    if in_tree not in (None, DNA.size) and suits_any_alphabet(parse_terms(text)[0]):
+        usual = "protein" if in_tree == PROTEIN.size else "states"
     listed = listed or in_tree
     kind = kind or (usual if states is None else "states")
     if kind != "states":

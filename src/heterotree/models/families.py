@@ -78,9 +78,13 @@ class Family:
     file: Path | None = None
 
 
+def suits_any_alphabet(term: Term) -> bool:
+    return term.key in (*_GENERAL, *AUTOMATIC)
+
+
 def usual_kind(term: Term) -> Kind:
     """The kind of data that a model is meant for. A matrix file is taken to be for proteins."""
-    return "dna" if term.key in (*_GENERAL, *AUTOMATIC) else _KINDS.get(term.key, "protein")
+    return "dna" if suits_any_alphabet(term) else _KINDS.get(term.key, "protein")
 
 
 def default_model(alphabet: Alphabet) -> str:
