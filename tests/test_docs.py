@@ -17,7 +17,10 @@ def command_lines(path):
     return [shlex.split(match[1]) for match in found if match]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/commands.md", "docs/python.md"])
+PAGES = ["commands", "python", "nonhomogeneous", "check", "recoding", "simulation"]
+
+
+@pytest.mark.parametrize("page", ["README.md", *(f"docs/{name}.md" for name in PAGES)])
 def test_a_page(page, examples, tmp_path, command):
     shutil.copytree(examples, tmp_path / "examples")
     lines, programs = (

@@ -1,6 +1,5 @@
 """Simulation with changing compositions, continuous rates and random trees."""
 
-import shutil
 from itertools import product
 from pathlib import Path
 
@@ -9,7 +8,6 @@ import pytest
 from scipy.linalg import expm
 from scipy.special import logit, roots_genlaguerre
 from scipy.stats import chisquare, kstest
-from test_docs import blocks, command_lines
 
 from heterotree.api.random_tree import random_tree
 from heterotree.api.simulate import simulate
@@ -224,14 +222,3 @@ def _tree_option(tree):
         return []
     Path("t.nwk").write_text(tree)
     return ["-t", "t.nwk"]
-
-
-def test_the_manual(examples, tmp_path, command):
-    page = examples.parent / "docs/simulation.md"
-    shutil.copytree(examples, tmp_path / "examples")
-    lines = command_lines(page)
-    assert lines
-    for line in lines:
-        assert command(*line).status == 0
-    for program in blocks(page, "python"):
-        exec(program, {})
