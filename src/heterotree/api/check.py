@@ -3,10 +3,10 @@
 from dataclasses import asdict, dataclass
 from typing import Any, Literal, TypedDict, Unpack, overload
 
-from heterotree.api import likelihood
+from heterotree.api import likelihood, outcome
 from heterotree.api.dry_run import DryRun, describe_plan
 from heterotree.api.inputs import FilePath, Names, TreeSource, load_trees
-from heterotree.api.likelihood import TREE_FILE
+from heterotree.api.outcome import TREE_FILE
 from heterotree.api.result import Result
 from heterotree.api.source import AlignmentSource, Source
 from heterotree.data.alphabet import Kind
@@ -63,7 +63,7 @@ class CheckResult(Result):
     @property
     def tree(self) -> Tree:
         """The tree on which the replicates were simulated."""
-        return likelihood.recorded_tree(self.record)
+        return outcome.recorded_tree(self.record)
 
     @property
     def conclusions(self) -> tuple[str, ...]:

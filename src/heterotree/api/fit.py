@@ -5,11 +5,11 @@ from typing import Any, Literal, Unpack, overload
 
 import numpy as np
 
-from heterotree.api import ancestors, likelihood, lineages
+from heterotree.api import ancestors, likelihood, lineages, outcome
 from heterotree.api.ancestors import Ancestors
 from heterotree.api.dry_run import DryRun, describe_plan
 from heterotree.api.inputs import FilePath, Names, TreeSource, load_trees
-from heterotree.api.likelihood import RATES_FILE, TREE_FILE, LikelihoodResult
+from heterotree.api.outcome import RATES_FILE, TREE_FILE, LikelihoodResult
 from heterotree.api.source import AlignmentSource, Source
 from heterotree.data.alignment import Alignment
 from heterotree.data.alphabet import Kind
@@ -137,7 +137,7 @@ def fit(
     kept = source.filtered(run.seed)
     data = source.report(kept, monitor)
     if run.finished and run.path and not dry_run:
-        sites, rates = (likelihood.read_sites(run.path / f) for f in (_SITES_FILE, RATES_FILE))
+        sites, rates = (outcome.read_sites(run.path / f) for f in (_SITES_FILE, RATES_FILE))
         found = _ancestors(run.finished, kept, threads) if ancestral else None
         return FitResult(run.finished, run.path, sites, rates[0], found)
     likelihood.check_outgroup(group, kept, run)
@@ -166,14 +166,14 @@ def fit(
         best = max(entries, key=lambda entry: entry["log_likelihood"])
         rates = rates[best["number"] - 1]
         if ancestral:
-            named = ancestors.name_ancestors(likelihood.recorded_tree(best), "model_tree" in best)
+            named = ancestors.name_ancestors(outcome.recorded_tree(best), "model_tree" in best)
             best["tree"] = format_newick(named).strip()
         found = _ancestors(best, kept, threads) if ancestral else None
         if found and run.path:
             found.write(run)
-        likelihood.write_fit(run, best, rates, kept.alphabet.states)
+        outcome.write_fit(run, best, rates, kept.alphabet.states)
         columns = [f"tree{entry['number']}" for entry in entries]
-        run.write(_SITES_FILE, likelihood.format_sites(columns, sites))
+        run.write(_SITES_FILE, outcome.format_sites(columns, sites))
         if len(trees) > 1:
             run.write(_TREES_FILE, (entry["tree"] + "\n" for entry in entries))
         record = {key: value for key, value in best.items() if key != "number"}
@@ -202,7 +202,7 @@ def _rooted(
     """For a non-homogeneous model, the trees with the roots that the user has fixed."""
     titles = [likelihood.tree_title(path, index, len(trees)) for index in range(len(trees))]
     pairs = zip(trees, titles, strict=True)
-    trees = [likelihood.place_root(tree, outgroup, title, monitor) for tree, title in pairs]
+    trees = [outcome.place_root(tree, outgroup, title, monitor) for tree, title in pairs]
     if keep_lengths and (all_roots or not all(tree.rooted for tree in trees)):
         raise InputError(
             "Moving the root changes branch lengths, which --keep-lengths forbids. "
@@ -232,8 +232,8 @@ def _fit_all(
             done = fit_tree(alignment, model, tree, monitor=monitor, key=key, **settings)
             title = likelihood.tree_title(None, index, len(trees))
             if not settings["keep_lengths"]:
-                likelihood.warn_of_saturation(done.tree, title, monitor)
-            entry = likelihood.fit_record(done, model, outgroup, title, monitor)
+                outcome.warn_of_saturation(done.tree, title, monitor)
+            entry = outcome.fit_record(done, model, outgroup, title, monitor)
             state = {"entry": entry, "sites": done.site_log_likelihoods, "rates": done.site_rates}
             monitor.save(f"{key}.done", state)
         entries.append({"number": index + 1, **state["entry"]})
@@ -246,5 +246,5 @@ def _ancestors(entry: Record, alignment: Alignment, threads: int | None) -> Ance
     # Built from the record alone, so that a run that finished earlier gives the same states.
     model = make_model(entry["fixed_model"], alignment.alphabet, None)
     return Ancestors(
-        alignment, model, lineages.model_tree(entry) or likelihood.recorded_tree(entry), threads
+        alignment, model, lineages.model_tree(entry) or outcome.recorded_tree(entry), threads
     )

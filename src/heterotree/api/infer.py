@@ -3,10 +3,10 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, Unpack, overload
 
-from heterotree.api import likelihood, lineages
+from heterotree.api import likelihood, lineages, outcome
 from heterotree.api.dry_run import DryRun, describe_plan
 from heterotree.api.inputs import FilePath, Names, TreeSource, load_trees
-from heterotree.api.likelihood import RATES_FILE, TREE_FILE, LikelihoodResult
+from heterotree.api.outcome import RATES_FILE, TREE_FILE, LikelihoodResult
 from heterotree.api.source import AlignmentSource, Source
 from heterotree.data.alphabet import Kind
 from heterotree.data.arrays import Floats
@@ -97,7 +97,7 @@ def infer(
     kept = source.filtered(run.seed)
     data = source.report(kept, monitor)
     if run.finished and run.path and not dry_run:
-        return InferResult(run.finished, run.path, likelihood.read_sites(run.path / RATES_FILE)[0])
+        return InferResult(run.finished, run.path, outcome.read_sites(run.path / RATES_FILE)[0])
     likelihood.check_outgroup(group, kept, run)
     if starts:
         starts = likelihood.match_trees(starts, inputs["tree"].path, source, kept, monitor)
@@ -124,8 +124,8 @@ def infer(
             threads=threads,
             monitor=monitor,
         )
-        likelihood.warn_of_saturation(best.tree, "the best tree", monitor)
-        record = likelihood.fit_record(best, fitted, group, "the best tree", monitor)
-        likelihood.write_fit(run, record, best.site_rates, kept.alphabet.states)
+        outcome.warn_of_saturation(best.tree, "the best tree", monitor)
+        record = outcome.fit_record(best, fitted, group, "the best tree", monitor)
+        outcome.write_fit(run, record, best.site_rates, kept.alphabet.states)
         record = run.finish({**record, "search": best.search, "data": data})
         return InferResult(record, run.path, best.site_rates)
