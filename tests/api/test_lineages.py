@@ -185,6 +185,14 @@ def test_a_search_warns_when_it_gathers_a_scattered_outgroup(made):
     assert not heterotree.infer(made.alignment, outgroup="e,f", **options).warnings
 
 
+def test_quotes_in_names_survive_the_tables(made, tmp_path):
+    names = ('"odd" one', *made.alignment.names[1:])
+    data = replace(made.alignment, names=names)
+    heterotree.infer(data, model="GG98", fast=True, all_roots=True, seed=1, out=tmp_path)
+    assert set(names) <= {row["node"] for row in table(tmp_path / "compositions.tsv")}
+    assert set(names) <= {row["branch"] for row in table(tmp_path / "rootings.tsv")}
+
+
 def test_slow_sites_can_be_kept():
     tree = heterotree.random_tree(20, seed=1)
     slow, fast = (

@@ -1,6 +1,6 @@
 """What a non-homogeneous model adds to a request, a record and an output folder."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +10,7 @@ from heterotree.data.names import list_names
 from heterotree.data.tree import Tree, gc_composition
 from heterotree.errors import InputError
 from heterotree.formats.newick import format_newick
+from heterotree.formats.tables import format_table
 from heterotree.formats.trees import format_nexus_tree, parse_trees
 from heterotree.methods.likelihood.result import Fit
 from heterotree.models.flow import composition_flow
@@ -137,7 +138,8 @@ def write(run: Run, record: Record, states: str) -> None:
     parents = [*(names[parent] for parent in tree.parent[:-1]), ""]
     cells = [["" if np.isnan(v) else f"{v:.6f}" for v in column] for column in columns.values()]
     run.write(_MODEL_FILE, record["model_tree"] + "\n")
-    run.write(_TABLE_FILE, _lines(["node", "parent", *columns], names, parents, *cells))
+    nodes = zip(names, parents, *cells, strict=True)
+    run.write(_TABLE_FILE, format_table(["node", "parent", *columns], nodes))
     shown = replace(tree, lengths=substitutions, compositions=None)
     run.write(_FIGTREE_FILE, format_nexus_tree(shown, notes | {"equilibrium": equilibrium}))
     if rootings := record.get("rootings"):
@@ -147,12 +149,7 @@ def write(run: Run, record: Record, states: str) -> None:
             for r in rootings
         ]
         header = ["branch", "log_likelihood", "support", "taxa_below"]
-        run.write(_ROOTINGS_FILE, _lines(header, *zip(*rows, strict=True)))
-
-
-def _lines(header: list[str], *columns: Sequence[str]) -> Iterator[str]:
-    for row in (header, *zip(*columns, strict=True)):
-        yield "\t".join(cell.replace("\t", " ") for cell in row) + "\n"
+        run.write(_ROOTINGS_FILE, format_table(header, rows))
 
 
 def _node_names(tree: Tree) -> list[str]:

@@ -7,10 +7,9 @@ from heterotree.api.inputs import FilePath, Names
 from heterotree.api.recoder import describe_recoding
 from heterotree.api.source import AlignmentSource, Source
 from heterotree.data.alphabet import Kind
+from heterotree.data.recoding import USUAL_SCHEME
 from heterotree.errors import InputError
 from heterotree.formats.alignments import check_format
-
-_USUAL = {"dna": "ry", "protein": "dayhoff6"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +51,7 @@ def recode(
     """
     format = check_format(format)
     source = Source(alignment, alphabet, keep_taxa, drop_taxa, keep_sites)
-    if scheme is None and (scheme := _USUAL.get(source.whole.alphabet.kind)) is None:
+    if scheme is None and (scheme := USUAL_SCHEME.get(source.whole.alphabet.kind)) is None:
         raise InputError(
             f"There is no usual scheme for {source.whole.alphabet.describe()}. "
             "Give --scheme with bins such as 01,23."

@@ -12,6 +12,7 @@ from heterotree.data.alphabet import DNA, PROTEIN, STATE_SYMBOLS, Alphabet, stat
 from heterotree.data.recoding_random import DAYHOFF6, random_bins
 from heterotree.errors import InputError
 
+USUAL_SCHEME = {"dna": "ry", "protein": "dayhoff6"}
 _NUCLEOTIDE = {"ry": "AG CT", "sw": "CG AT", "km": "GT AC", "agy": "A G CT", "rct": "AG C T"}
 # Amino acids that a scheme does not list each have a bin of their own.
 _AMINO_ACID = {

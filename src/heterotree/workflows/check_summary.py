@@ -1,10 +1,12 @@
 """The record of `check` in words and tables."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
 from heterotree.data.arrays import Floats
+from heterotree.data.recoding import USUAL_SCHEME
+from heterotree.formats.tables import Rows, format_table
 from heterotree.models.axes import garp_direction
 from heterotree.runs.folder import Record
 from heterotree.statistics.symmetry import TESTS
@@ -20,9 +22,6 @@ _STATISTICS = {
     "conv": "across sites, convergence",
     "var": "across sites, variance",
 }
-_USUAL_SCHEME = {"dna": "ry", "protein": "dayhoff6"}
-
-Rows = Iterable[Sequence[object]]
 
 
 def conclusions(record: Record) -> list[str]:
@@ -49,7 +48,7 @@ def conclusions(record: Record) -> list[str]:
         )
     ending = "+ASC" * record["model"].endswith("+ASC")
     options = [f"-m {_next_model(record)}{ending}"] if verdict["heterogeneous"] else []
-    scheme = _USUAL_SCHEME.get(kind)
+    scheme = USUAL_SCHEME.get(kind)
     if scheme and (verdict["heterogeneous"] or (constrained and kind == "protein")):
         options.append(f"--recode {scheme}")
         lines.append(_trade(scheme, record["recodings"][scheme], verdict["heterogeneous"]))
@@ -165,19 +164,19 @@ def tables(diagnosis: Diagnosis) -> dict[str, Iterator[str]]:
     taxa, test = record["taxa"], list(record["checks"]["chi2"])
     columns = [key for key in taxa[0] if key != "frequencies"]
     return {
-        "composition.tsv": _tsv(
+        "composition.tsv": format_table(
             [*columns, *taxa[0]["frequencies"]],
             ([*(t[key] for key in columns), *t["frequencies"].values()] for t in taxa),
         ),
-        "checks.tsv": _tsv(
+        "checks.tsv": format_table(
             ["statistic", *test], ([name, *c.values()] for name, c in record["checks"].items())
         ),
-        "pairs.tsv": _tsv(
+        "pairs.tsv": format_table(
             ["first", "second", "sites", "p_distance", "path_length"]
             + [name + part for name in TESTS for part in ("", "_df", "_p", "_p_adjusted")],
             _pair_rows(diagnosis),
         ),
-        "recodings.tsv": _tsv(
+        "recodings.tsv": format_table(
             ["scheme", "length", "lost", *(f"chi2_{key}" for key in test)],
             (
                 [k, r["length"], r["lost"], *r["chi2"].values()]
@@ -193,21 +192,6 @@ def _pair_rows(diagnosis: Diagnosis) -> Rows:
     numbers = np.column_stack([t.distances, diagnosis.paths, tests])
     for (first, second), sites, row in zip(t.pairs.tolist(), t.sites, numbers, strict=True):
         yield [names[first], names[second], sites, *row.tolist()]
-
-
-def _tsv(header: Sequence[str], rows: Rows) -> Iterator[str]:
-    yield "\t".join(header) + "\n"
-    for row in rows:
-        yield "\t".join(map(_cell, row)) + "\n"
-
-
-def _cell(value: object) -> str:
-    if value is None or value != value:
-        return "NA"
-    if isinstance(value, float):
-        return f"{value:.6g}"
-    text = str(value)
-    return '"' + text.replace('"', '""') + '"' if '"' in text or not text.isprintable() else text
 
 
 def _show(value: float | None, style: str) -> str:
