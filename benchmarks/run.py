@@ -1,6 +1,6 @@
 """Time heterotree beside IQ-TREE and print the tables of docs/performance.md.
 
-    python benchmarks/run.py [search] [fast] [unseen] [scale] [startup]
+    python benchmarks/run.py [search] [fast] [unseen] [scale] [startup] [lineages]
 
 With no names, all run. Nothing else should be running on the machine.
 """
@@ -11,11 +11,13 @@ import statistics
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 import datasets
 import simulated
+from bpp_cases import bppml_cases
 from peers import iqtree, stored_search
 from timing import timed
 
@@ -32,7 +34,7 @@ def ours(verb, dataset, *options, threads=1, seed=1):
         common = [dataset.path(), "-m", dataset.model, "--threads", threads, "--seed", seed]
         run = timed([COMMAND, verb, *common, "-o", folder, *options])
         result = json.loads(Path(folder, "result.json").read_text())
-    return run | {"lnl": result["log_likelihood"], "tree": result["tree"]}
+    return run | {"lnl": result.get("log_likelihood"), "tree": result.get("tree")}
 
 
 def rescored(dataset, run):
@@ -110,6 +112,31 @@ def scale():
         row(job, threads, f"{run['wall']:.1f}", f"{run['mb']:.0f}", f"{run['lnl']:.4f}")
 
 
+def lineages():
+    header("Fit", "`bppml`, s", "Ours, s", "Ratio", "`bppml`'s lnL", "Ours")
+    for dataset, newick, theirs in bppml_cases():
+        with tempfile.NamedTemporaryFile("w") as file:
+            file.write(newick)
+            file.flush()
+            run = ours("fit", dataset, "-t", file.name)
+        times = f"{theirs['wall']:.1f}", f"{run['wall']:.2f}", f"{theirs['wall'] / run['wall']:.3g}"
+        row(
+            f"{dataset.name}, `{dataset.model}`",
+            *times,
+            f"{theirs['lnl']:.2f}",
+            f"{run['lnl']:.2f}",
+        )
+
+    header("Data", "Homogeneous, s", "`+NH`, s (ratio)", "`+NHS`, s (ratio)")
+    for dataset in [replace(datasets.LSU, model="GTR+F+G4"), *datasets.SEARCH_SETS]:
+        plain = ours("infer", dataset)["wall"]
+        matrix = "LG" if dataset.model.startswith("LG") else "T92"
+        models = (f"{matrix}+{kind}+G4" for kind in ("NH", "NHS"))
+        times = (ours("infer", replace(dataset, model=model))["wall"] for model in models)
+        row(dataset.name, f"{plain:.1f}", *(f"{t:.1f} ({t / plain:.1f})" for t in times))
+    print(f"\n`check` on whelan2017: {ours('check', datasets.WHELAN)['wall']:.1f} s")
+
+
 def startup():
     header("Job", "Seconds")
     with tempfile.TemporaryDirectory() as folder:
@@ -127,11 +154,12 @@ def startup():
 
 
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (search, fast, unseen, scale, startup)}
+    tables = {table.__name__: table for table in (search, fast, unseen, scale, startup, lineages)}
     if unknown := set(sys.argv[1:]) - set(tables):
         sys.exit(f"No table is called {', '.join(unknown)}.\n\n{__doc__}")
     for model in ("GTR+G4", "LG+G4"):  # compile now, outside the timings
         made = heterotree.simulate("((a:1,b:1):1,c:1,(d:1,e:1):1);", model=model, sites=99, seed=1)
         heterotree.infer(made.alignment, model=model)
+        heterotree.check(made.alignment, model=model)
     for name in sys.argv[1:] or tables:
         tables[name]()

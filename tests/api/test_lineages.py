@@ -136,6 +136,13 @@ def test_shrinkage_is_strong_only_where_lineages_are_alike(made):
     assert same.free_parameters < unlike.free_parameters <= 10 + 11 + 2
 
 
+@pytest.mark.parametrize(("truth", "persists"), [("GG98{4}", False), ("T92{4}+NHS", True)])
+def test_neighbours_pull_only_if_composition_is_inherited(truth, persists):
+    made = heterotree.simulate(model=f"{truth}+G4{{1}}", taxa=40, sites=10_000, seed=1)
+    found = heterotree.fit(made.alignment, plain(made.tree), model="T92+NHS+G4")
+    assert (found.parameters["persistence"] > 0) == persists
+
+
 def test_polytomies_kept_lengths_and_ancestors(made):
     tree = "((a:0.5,b:0.1,c:0.5,d:0.1):0.1,e:0.2,f:0.2);"
     options = {"model": "GG98+G4", "ancestral": True}

@@ -16,7 +16,7 @@ from heterotree.data.tree import gc_composition
 from heterotree.data.tree_edit import canonical, force_outgroup, root_on_outgroup
 from heterotree.formats.trees import parse_trees
 from heterotree.kernels import opcodes as op
-from heterotree.methods.likelihood import lineage_fit
+from heterotree.methods.likelihood import shrinkage
 from heterotree.methods.likelihood.analysis import fit_tree
 from heterotree.methods.likelihood.fusion import Fusion
 from heterotree.methods.likelihood.gradient import evaluate
@@ -48,6 +48,8 @@ def example(text, alphabet, taxa=6, tip="t0"):
     model = make_model(text, alphabet, np.array(counts, float))
     rng, tree = np.random.default_rng(1), canonical(root_on_outgroup(tree, [tip]))
     x, planted = random_values(model, rng), plant_rooted(tree)[0]
+    if model.lineages.kind == "shrunk":
+        x[-2] = 1.0 if alphabet is PROTEIN else 0.6  # the persistence
     shifts = rng.normal(0, 0.8, (len(planted.lengths), model.lineages.num_axes))
     planted = replace(planted, traits=model.lineages.nearest_traits(x, shifts))
     engine = Problem(alignment, model, 1).rooted().exact_engine
@@ -96,8 +98,8 @@ def test_slopes_match_finite_differences(text, alphabet):
     objective = Objective(engine, scored, True, scored.tree.real)
     point = objective.at(scored)
     steps = np.eye(len(point.slope)) * 1e-6
-    if scored.model.lineages.kind == "shrunk":  # the strength is held, not climbed
-        steps[objective.nodes + len(scored.values)] = 0
+    if scored.model.lineages.kind == "shrunk":  # the penalty is held, not climbed
+        steps[: objective.nodes + 1 + len(scored.values)][-2:] = 0
     steps[: objective.nodes][~scored.tree.real] = 0
     change = [
         objective.after(point, step).scored.log_likelihood
@@ -146,11 +148,14 @@ def test_effective_shifts_equal_the_trace_of_the_dense_matrices():
     objective = Objective(engine, scored, False, scored.tree.real)
     information = np.diag(objective.information(objective.at(scored))[1:, 0])
     parent, unit = scored.tree.topology.parent[1:-1] - 1, np.eye(len(information))
-    differences = unit[:-1] - unit[parent]
+    differences = unit[:-1] - scored.model.lineages.persistence(scored.values) * unit[parent]
     penalty = scored.model.lineages.strength(scored.values) * differences.T @ differences
     expected = np.trace(np.linalg.solve(information + penalty, information))
-    found = lineage_fit.effective_shifts(engine, scored, scored.model.lineages)
-    assert found == pytest.approx(expected)
+    found = shrinkage.posterior(engine, scored)
+    assert found.effective_shifts == pytest.approx(expected)
+    strength = scored.model.lineages.strength(scored.values)
+    volume = np.linalg.slogdet(information + penalty)[1] - len(differences) * np.log(strength)
+    assert found.log_marginal == pytest.approx(scored.log_likelihood - volume / 2)
 
 
 def test_composition_flow_matches_numerical_integration():

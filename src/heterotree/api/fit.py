@@ -155,7 +155,9 @@ def fit(
     files += [_TREES_FILE] if len(trees) > 1 else []
     files += [ancestors.SEQUENCES_FILE, ancestors.TABLE_FILE] if ancestral else []
     if dry_run:
-        cost = asdict(plan(kept, fitted, search=False, fast=False, threads=threads))
+        cost = asdict(
+            plan(kept, fitted, search=False, fast=False, threads=threads, all_roots=all_roots)
+        )
         cost["seconds"] *= len(trees)
         cost["steps"] += ["Reconstruct the ancestral states"] if ancestral else []
         return describe_plan(run, files, {"model": fitted.name, **cost, "data": data})

@@ -105,7 +105,9 @@ def infer(
     files = [TREE_FILE, RATES_FILE, *lineages.files(fitted, all_roots or group is None)]
     monitor.note(f"Model {fitted.name}, seed {run.seed}.")
     if dry_run:
-        cost = asdict(plan(kept, fitted, search=True, fast=fast, threads=threads))
+        cost = asdict(
+            plan(kept, fitted, search=True, fast=fast, threads=threads, all_roots=all_roots)
+        )
         cost["seconds"] *= runs
         return describe_plan(run, files, {"model": fitted.name, **cost, "data": data})
 

@@ -126,10 +126,10 @@ class SimulationModel:
         _check_range("--root-gc", root_gc)
         _check_range("--branch-gc", branch_gc)
         check_number("--spread", spread, 0, 10)
-        if lineages.fixed_strength is not None:
+        if lineages.fixed_shrinkage is not None:
             refuse_unused({"--spread": spread}, "+NHS{...} sets the steps", "drop the braces")
             # The penalty of this strength is the log density of such steps.
-            spread = lineages.fixed_strength**-0.5
+            spread = lineages.fixed_shrinkage[0] ** -0.5
         elif spread is None:
             spread = STEP if lineages.kind == "shrunk" else SPREAD
         levels = None if lineages.count else lineages.levels(self.model.start)

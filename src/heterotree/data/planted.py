@@ -134,6 +134,11 @@ class PlantedTree:
         return real
 
     @property
+    def open(self) -> Bools:
+        """Those of them that are not held at zero, as those that only resolve a polytomy are."""
+        return self.real & (self.lengths > 0)
+
+    @property
     def groups(self) -> Ints:
         """Each branch's group in the process."""
         return np.arange(len(self.lengths)) * self.real * (self.traits is not None)

@@ -2,7 +2,7 @@
 
 Each branch has a row of *traits*, which a tree carries along with its lengths: the branch's
 shifts, or with levels the number of its level. The model's own coordinates are the root's shifts,
-then estimated levels or the logarithm of the strength of shrinkage.
+then estimated levels, or the persistence and the logarithm of the strength of shrinkage.
 """
 
 from typing import Any, Literal
@@ -42,7 +42,7 @@ class Lineages:
         *,
         count: int = 0,
         fixed_levels: Floats | None = None,
-        strength: float | None = None,
+        shrinkage: tuple[float, float] | None = None,
         root: Floats | None = None,
         axes_name: str = "",
     ) -> None:
@@ -52,7 +52,7 @@ class Lineages:
         self.replaces_frequencies = isinstance(axes, NucleotideAxes) or (
             axes.count == axes.directions.shape[1] - 1
         )
-        self.fixed_strength, self.axes_name = strength, axes_name
+        self.fixed_shrinkage, self.axes_name = shrinkage, axes_name
         self._fixed_levels, self._root = fixed_levels, root
         first = make_box(centre, -MAX_SHIFT, MAX_SHIFT, 0.1)
         fixed = np.empty(0) if root is None else root
@@ -63,9 +63,9 @@ class Lineages:
 
     def _second_box(self) -> Box:
         if self.kind == "shrunk":
-            # The optimiser leaves the strength alone, since its slope is given as zero.
-            log = np.log([self.fixed_strength or 2.0])
-            return make_box(log, np.log(MIN_STRENGTH), np.log(MAX_STRENGTH), 1.0)
+            # The optimiser leaves these alone, since their slopes are given as zero.
+            strength, persistence = self.fixed_shrinkage or (2.0, 0.0)
+            return make_box(np.array([persistence, np.log(strength)]), -20.0, 20.0, 1.0)
         if self.count == 0:
             return FIXED
         spread = np.linspace(-1, 1, self.count)[:, None] * np.eye(self.num_axes)[0]
@@ -76,7 +76,7 @@ class Lineages:
         if self._fixed_levels is not None:
             gc = self.compositions(self._fixed_levels)[:, 1:3].sum(1)
             return "+NH" + format_values(gc)
-        strength = "" if self.fixed_strength is None else format_values([self.fixed_strength])
+        strength = "" if self.fixed_shrinkage is None else format_values(self.fixed_shrinkage)
         return f"+NH{'S' if self.kind == 'shrunk' else self.count or ''}{strength}{self.axes_name}"
 
     def shrunk(self) -> "Lineages":
@@ -91,7 +91,7 @@ class Lineages:
             self.centre,
             count=self.count,
             fixed_levels=self._fixed_levels,
-            strength=self.fixed_strength,
+            shrinkage=self.fixed_shrinkage,
             root=shifts,
             axes_name=self.axes_name,
         )
@@ -117,8 +117,12 @@ class Lineages:
         return self._fixed_levels
 
     def strength(self, x: Floats) -> float:
-        """The weight of the squared changes in shift between adjacent branches, times two."""
+        """The precision of a branch's shift, given its parent's."""
         return float(np.exp(x[-1])) if self.kind == "shrunk" else 0.0
+
+    def persistence(self, x: Floats) -> float:
+        """How much of its parent's departure from the mean a branch is expected to keep."""
+        return float(x[-2]) if self.kind == "shrunk" else 0.0
 
     def parameters(self, x: Floats, states: str) -> dict[str, Any]:
         """What there is to report besides the root's and the branches' compositions."""
@@ -131,6 +135,7 @@ class Lineages:
             result["levels"] = [dict(zip(states, row, strict=True)) for row in rows]
         if self.kind == "shrunk":
             result["shrinkage"] = self.strength(x)
+            result["persistence"] = self.persistence(x)
         return result
 
     def shifts(self, x: Floats, traits: Floats) -> Floats:
@@ -160,9 +165,12 @@ class Lineages:
         if self.kind != "shrunk":
             return 0.0, slope
         shifts = np.vstack([shifts[:-1], self.root_shift(x)])
-        change = shifts[1:-1] - shifts[parent[1:-1]]
+        persistence = self.persistence(x)
+        change = shifts[1:-1] - persistence * shifts[parent[1:-1]]
+        if persistence < 1:  # the rest of the pull is toward the mean that fits best
+            change -= change.mean(0)
         slope[1:-1] = change
-        np.subtract.at(slope, parent[1:-1], change)
+        np.subtract.at(slope, parent[1:-1], persistence * change)
         return self.strength(x) * float((change**2).sum()) / 2, self.strength(x) * slope
 
     def gradient(self, traits: Floats, by_root: Floats, by_shifts: Floats) -> Floats:
@@ -187,12 +195,7 @@ def make_lineages(
     centre = axes.project(base).clip(-MAX_SHIFT, MAX_SHIFT)
     suffix = term.key[2:]
     if suffix == "S":
-        strength = None
-        if term.values is not None:
-            strength = float(term.numbers((1,), "one value, the strength of shrinkage,")[0])
-            if not MIN_STRENGTH <= strength <= MAX_STRENGTH:
-                raise InputError(f"the strength of +NHS must be {MIN_STRENGTH} to {MAX_STRENGTH:g}")
-        return Lineages("shrunk", axes, centre, strength=strength, axes_name=axes_name)
+        return Lineages("shrunk", axes, centre, shrinkage=_shrinkage(term), axes_name=axes_name)
     count = int(suffix) if suffix else 0 if term.values is None else len(term.values)
     if (suffix or term.values is not None) and not 1 <= count <= MAX_LEVELS:
         raise InputError(f"+{term.text} needs 1 to {MAX_LEVELS} levels, as in +NH3")
@@ -206,6 +209,17 @@ def make_lineages(
     if not ((gc >= 0.001) & (gc <= 0.999)).all():
         raise InputError(f"the levels of +{term.text} are G+C contents, from 0.001 to 0.999")
     return Lineages("levels", axes, centre, fixed_levels=np.log(gc / (1 - gc))[:, None])
+
+
+def _shrinkage(term: Term) -> tuple[float, float] | None:
+    if term.values is None:
+        return None
+    strength, persistence, *_ = *term.numbers((1, 2), "a strength, then a persistence,"), 1.0
+    if not MIN_STRENGTH <= strength <= MAX_STRENGTH or persistence > 1:
+        raise InputError(
+            f"+NHS takes a strength of {MIN_STRENGTH} to {MAX_STRENGTH:g} and a persistence up to 1"
+        )
+    return float(strength), float(persistence)
 
 
 def _make_axes(

@@ -60,8 +60,9 @@ class BranchDraws:
         shifts = rng.normal(0, self.spread, (tree.num_nodes, self.lineages.num_axes))
         if self.lineages.gc_only:
             shifts[-1] = 0
+        _, persistence = self.lineages.fixed_shrinkage or (None, 1.0)
         for node in range(tree.root - 1, -1, -1):
-            shifts[node] += shifts[tree.parent[node]]
+            shifts[node] += persistence * shifts[tree.parent[node]]
         if not self.lineages.gc_only:
             return self._shifted(shifts)
         root = rng.uniform(*self.root_gc)

@@ -31,22 +31,32 @@ def choose_threads(asked: int | None, cells: int, model: Model) -> int:
 
 
 def plan(
-    alignment: Alignment, model: Model, *, search: bool, fast: bool, threads: int | None
+    alignment: Alignment,
+    model: Model,
+    *,
+    search: bool,
+    fast: bool,
+    threads: int | None,
+    all_roots: bool = False,
 ) -> Plan:
     """The steps of a fit or a search, with a rough time and peak memory."""
-    cells = find_patterns(alignment)[0].codes.size
-    threads = choose_threads(threads, cells, model)
-    steps, sweeps = (
-        [f"Fit {model.name} and the branch lengths"],
-        60.0 * (1 + 5 * len(model.nested())),
-    )
+    cells, taxa = find_patterns(alignment)[0].codes.size, alignment.num_taxa
+    threads, plain = choose_threads(threads, cells, model), model.with_lineages(None)
+    steps = [f"Fit {plain.name} and the branch lengths"]
+    sweeps = 40.0 * (1 + 4 * len(plain.nested()))
     if search:
         steps = ["Build starting trees", *steps, "Climb by NNI and SPR"]
-        sweeps += 150
-        if not fast:
-            steps.append("Perturb, climb and fuse until the tree stops improving")
-            sweeps += 5 * alignment.num_taxa
-    classes = model.num_classes
-    per_taxon = classes * model.alphabet.size * (300 * threads + 200 * model.alphabet.size)
-    memory = 200e6 + 8 * alignment.codes.size + per_taxon * alignment.num_taxa
-    return Plan(steps, 1 + sweeps * _sweep_seconds(cells, model) / threads, memory / 1e6, threads)
+        until = "for a cycle or two" if fast else "until the tree stops improving"
+        steps.append(f"Perturb, climb and fuse {until}")
+        sweeps += 200 + taxa if fast else 350 + 6 * taxa
+    if model.lineages is not None:
+        steps.append(f"{'Search on' if search else 'Refit'} under {model.name}")
+        steps.append(
+            "Fit every rooting" if all_roots else "Search for the root, unless it is fixed"
+        )
+        steps += ["Find the interval of the root's G+C"] * (model.alphabet.kind == "dna")
+        sweeps += 600 + sweeps * search + 200 * taxa * all_roots
+    states = model.alphabet.size
+    per_taxon = model.num_classes * states * (300 * threads + 200 * states)
+    memory = 220e6 + 8 * alignment.codes.size + (per_taxon + 80e3 * search) * taxa
+    return Plan(steps, 0.5 + sweeps * _sweep_seconds(cells, model) / threads, memory / 1e6, threads)

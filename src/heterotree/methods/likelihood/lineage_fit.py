@@ -1,7 +1,4 @@
-"""Fit a non-homogeneous model on one rooted topology.
-
-In these trees a length of exactly zero marks a branch that only resolves a polytomy.
-"""
+"""Fit a non-homogeneous model on one rooted topology."""
 
 from dataclasses import replace
 
@@ -12,16 +9,11 @@ from heterotree.data.planted import PlantedTree
 from heterotree.kernels import opcodes as op
 from heterotree.methods.likelihood.engine import Engine
 from heterotree.methods.likelihood.graphs import sink_rows
-from heterotree.methods.likelihood.objective import Objective
 from heterotree.methods.likelihood.optimize import optimize
 from heterotree.methods.likelihood.patches import Patches, open_length, refine
 from heterotree.methods.likelihood.scored import Scored, best_of
-from heterotree.models.lineages import MAX_STRENGTH, MIN_STRENGTH, Lineages
+from heterotree.methods.likelihood.shrinkage import choose_shrinkage
 from heterotree.models.model import Model
-
-
-def open_branches(tree: PlantedTree) -> Bools:
-    return tree.real & (tree.lengths > 0)
 
 
 def refit(
@@ -48,7 +40,7 @@ def _try_palette(engine: Engine, current: Scored, free: Bools, tolerance: float)
     assert tree.traits is not None
     palette, topology, nodes = lineages.palette(current.values), tree.topology, len(tree.lengths)
     closed = free & (tree.lengths < 3 * open_length(engine))
-    eligible = open_branches(tree) if lineages.kind == "levels" else closed
+    eligible = tree.open if lineages.kind == "levels" else closed
     branch, option = np.nonzero(eligible[:, None] & (tree.traits[:, None] != palette).any(-1))
     if len(branch) == 0:
         return current
@@ -108,7 +100,7 @@ def from_shifts(
         values[len(known) :] = _cluster(shifts, tree.lengths * tree.real, lineages.count).ravel()
     values = values.clip(model.lower, model.upper)
     start = Scored(replace(tree, traits=lineages.nearest_traits(values, shifts)), model, values)
-    return choose_strength(engine, refit(engine, start, 0.05, free), free)
+    return choose_shrinkage(engine, refit(engine, start, 0.05, free), free)
 
 
 def _cluster(shifts: Floats, weights: Floats, count: int) -> Floats:
@@ -136,51 +128,6 @@ def thorough_fit(engine: Engine, start: Scored, free: Bools) -> Scored:
             moved = best.with_tree(best.tree.with_lengths(lengths))
             trials.append(refit(engine, moved, 0.02, free, steps=30))
     return refit(engine, best_of(*trials), 0.002, free)
-
-
-def choose_strength(engine: Engine, start: Scored, free: Bools) -> Scored:
-    """Under +NHS, maximise the approximate marginal likelihood by MacKay's (1992) iteration."""
-    best, lineages = start, start.model.lineages
-    if lineages is None or lineages.kind != "shrunk" or lineages.fixed_strength is not None:
-        return best
-    for _ in range(20):
-        assert best.tree.traits is not None
-        penalty, _ = lineages.penalty(best.values, best.tree.traits, best.tree.topology.parent)
-        determined = effective_shifts(engine, best, lineages) - lineages.num_axes
-        step = np.log(max(determined, 1e-9) / max(2 * penalty, 1e-9))
-        log = np.clip(best.values[-1] + np.clip(step, -2, 2), *np.log([MIN_STRENGTH, MAX_STRENGTH]))
-        if abs(log - best.values[-1]) < 0.05:
-            break
-        best = _with_log_strength(engine, best, log, free)
-    return best
-
-
-def with_strength_of(engine: Engine, start: Scored, other: Scored) -> Scored:
-    """`start` refitted under the strength of shrinkage that `other` has, if the model has one."""
-    if start.model.lineages is None or start.model.lineages.kind != "shrunk":
-        return start
-    return _with_log_strength(engine, start, other.values[-1], open_branches(start.tree))
-
-
-def _with_log_strength(engine: Engine, start: Scored, log: float, free: Bools) -> Scored:
-    changed = Scored(start.tree, start.model, np.append(start.values[:-1], log))
-    return optimize(engine, changed, shared=True, free=free, tolerance=0.02)
-
-
-def effective_shifts(engine: Engine, scored: Scored, lineages: Lineages) -> float:
-    """tr[(H + strength P)^-1 H] over all shifts, the root's included, with H taken as diagonal."""
-    objective = Objective(engine, scored, False, open_branches(scored.tree))
-    information = objective.information(objective.at(scored))
-    strength, parent = lineages.strength(scored.values), scored.tree.topology.parent
-    # The penalty links each branch to its parent only, so one pass up and one down invert it.
-    below = information.copy()
-    for node in range(1, len(parent) - 1):
-        below[parent[node]] += strength * below[node] / (strength + below[node])
-    variance = 1 / (strength + below)
-    variance[-1] = 1 / below[-1]
-    for node in range(len(parent) - 2, 0, -1):
-        variance[node] += (strength * variance[node]) ** 2 * variance[parent[node]]
-    return float((information * variance).sum())
 
 
 def root_gc_interval(engine: Engine, best: Scored, free: Bools) -> tuple[float, float]:

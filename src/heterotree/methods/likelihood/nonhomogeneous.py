@@ -17,9 +17,8 @@ from heterotree.data.tree_edit import (
     root_near_outgroup,
     unroot,
 )
-from heterotree.methods.likelihood import homogeneous, lineage_fit
+from heterotree.methods.likelihood import homogeneous, lineage_fit, shrinkage
 from heterotree.methods.likelihood.fitting import Fitter
-from heterotree.methods.likelihood.lineage_fit import open_branches
 from heterotree.methods.likelihood.problem import Problem
 from heterotree.methods.likelihood.result import Fit, Rooting
 from heterotree.methods.likelihood.rooting import root_key, root_support, walk_roots
@@ -82,9 +81,9 @@ class Analysis:
                 for tree in trees
             ]
             fits = [self._start(t, False, f"{seed[1]}.{k}")[0] for k, t in enumerate(rooted)]
-            # Penalised likelihoods compare only under one strength.
+            # Penalised likelihoods compare only under one penalty.
             standard = (*ends, *fits)[0]
-            first = best_of(*(lineage_fit.with_strength_of(self.engine, f, standard) for f in fits))
+            first = best_of(*(shrinkage.shrunk_like(self.engine, f, standard) for f in fits))
             end, trace = Search(self.engine, seed, self.monitor, fast).rooted(first, bool(outgroup))
             ends.append(end)
             traces.append(trace)
@@ -134,10 +133,10 @@ class Analysis:
         engine, start = self.engine, best
 
         def free(scored: Scored) -> Bools:
-            return open_branches(scored.tree) & (kept is None)
+            return scored.tree.open & (kept is None)
 
         def thorough() -> Scored:
-            chosen = lineage_fit.choose_strength(engine, start, free(start))
+            chosen = shrinkage.choose_shrinkage(engine, start, free(start))
             return lineage_fit.thorough_fit(engine, chosen, free(start))
 
         best = self._stage("thorough", thorough)
@@ -148,7 +147,7 @@ class Analysis:
         if self.model.alphabet.kind == "dna" and self.lineages.root_is_free:
             self.monitor.progress("Root G+C interval", 0, None)
             interval = lineage_fit.root_gc_interval(engine, best, free(best))
-        real = open_branches(best.tree) if kept is None else kept
+        real = best.tree.open if kept is None else kept
         parameters = int(free(best).sum()) + self._shift_parameters(best, real)
         best = Fitter(self.problem.exact_engine, self.monitor, self.key, free(best)).polish(best)
         tree, node_of = self._draw(best, real)
@@ -177,14 +176,16 @@ class Analysis:
 
     def _finish_rival(self, rival: Scored, close: bool) -> Scored:
         if close:
-            return lineage_fit.thorough_fit(self.engine, rival, open_branches(rival.tree))
-        return lineage_fit.refit(self.engine, rival, 0.02, open_branches(rival.tree))
+            return lineage_fit.thorough_fit(self.engine, rival, rival.tree.open)
+        return lineage_fit.refit(self.engine, rival, 0.02, rival.tree.open)
 
     def _shift_parameters(self, best: Scored, real: Bools) -> int:
         """Those of the branches. A choice among levels is not counted."""
         if self.lineages.kind == "shrunk":
-            effective = lineage_fit.effective_shifts(self.engine, best, self.lineages)
-            return max(round(effective) - self.lineages.num_axes, 0)
+            found = shrinkage.posterior(self.engine, best)
+            return max(
+                round(found.effective_shifts + found.effective_mean) - self.lineages.num_axes, 0
+            )
         return int(real.sum()) * self.lineages.num_axes * (self.lineages.kind == "free")
 
     def _draw(self, best: Scored, real: Bools) -> tuple[Tree, Ints]:

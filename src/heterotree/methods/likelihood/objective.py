@@ -119,8 +119,9 @@ class Objective:
         of_values = model.curvature * (1 + np.sqrt(total)) * self.sites
         if self.shifting and model.lineages is not None:
             strength = model.lineages.strength(scored.values)
-            of_shifts = self.information(point) + 3 * strength + 0.02
-            model.lineages.root_shift(of_values)[:] += 2 * strength
+            from_children = 2 * strength * model.lineages.persistence(scored.values) ** 2
+            of_shifts = self.information(point) + strength + from_children + 0.02
+            model.lineages.root_shift(of_values)[:] += from_children
         # With rate classes, the lengths' common scale is far less certain than each length.
         of_scale = (min(total, 1) + 1e-6) * self.sites if self.shared else np.inf
         curvature = np.append(of_scale, self._rest(of_values, of_shifts))

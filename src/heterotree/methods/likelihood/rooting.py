@@ -10,7 +10,7 @@ from heterotree.data.arrays import Floats
 from heterotree.data.planted import PlantedTree
 from heterotree.methods.likelihood.engine import Engine
 from heterotree.methods.likelihood.gradient import evaluate
-from heterotree.methods.likelihood.lineage_fit import open_branches, refit
+from heterotree.methods.likelihood.lineage_fit import refit
 from heterotree.methods.likelihood.scored import Scored
 from heterotree.runs.monitor import Monitor
 
@@ -40,7 +40,7 @@ def walk_roots(
             seen.add(root_key(tree))
             monitor.progress("Rootings", len(seen), branches if everywhere else None)
             if (state := monitor.restore(f"{key}/{len(seen)}")) is None:
-                free = open_branches(tree)
+                free = tree.open
                 if everywhere:
                     state = refit(engine, moved, 0.02, free).to_state()
                 else:

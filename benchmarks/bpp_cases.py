@@ -1,4 +1,4 @@
-"""Non-homogeneous models: fits beside Bio++'s, and searches beside our homogeneous ones."""
+"""The non-homogeneous fits that are compared with Bio++'s."""
 
 from dataclasses import replace
 
