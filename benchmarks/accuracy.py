@@ -25,7 +25,7 @@ from heterotree.statistics.tree_comparison import robinson_foulds
 MEAN_LENGTH, ADDED_LENGTH = 0.06, 0.003
 HOMOGENEOUS = "HKY+F+G4"
 CANDIDATES = ["T92+NH+G4", "T92+NH3+G4", "T92+NH{0.25,0.5,0.75}+G4", "T92+NHS+G4"]
-WINNER = "T92+NH+G4"
+WINNER = "T92+NHS+G4"
 
 
 def simulate(seed, sites=1000):

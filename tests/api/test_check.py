@@ -40,18 +40,18 @@ def test_a_gc_rich_taxon_is_named_and_ry_removes_its_bias():
     assert result.taxa["t7"]["shift"] == pytest.approx(0.15 * 7 / 8, abs=0.025)
     assert result.recodings["ry"]["chi2"]["z"] < 3 < result.recodings["sw"]["chi2"]["z"]
     assert "t7 by" in result.conclusions[1]
-    assert all(text in result.conclusions[-1] for text in ("-m GG98+G4", "--recode ry"))
+    assert all(text in result.conclusions[-1] for text in ("-m T92+NHS+G4", "--recode ry"))
     assert not check(star("GC"), recode="ry").heterogeneous
 
 
 @pytest.mark.parametrize(
     ("odd", "states", "model"),
     [
-        ("GC", "ACGT", "GG98+G4"),
-        ("AG", "ACGT", "GTR+NH+G4"),
-        ("GARP", AMINO_ACIDS, "LG+NH+G4"),
-        ("DEST", AMINO_ACIDS, "LG+NH+AX2+G4"),
-        ("0", "01", "GTR+NH+G4"),
+        ("GC", "ACGT", "T92+NHS+G4"),
+        ("AG", "ACGT", "GTR+NHS+G4"),
+        ("GARP", AMINO_ACIDS, "LG+NHS+G4"),
+        ("DEST", AMINO_ACIDS, "LG+NHS+AX2+G4"),
+        ("0", "01", "GTR+NHS+G4"),
     ],
 )
 def test_the_advice_follows_the_differences_and_runs(command, tmp_path, odd, states, model):

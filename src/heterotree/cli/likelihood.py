@@ -20,7 +20,7 @@ Alignment = Annotated[
     Path, Parameter(help="FASTA, PHYLIP, NEXUS, Clustal or Stockholm, compressed or not.")
 ]
 Model = Annotated[
-    str, Parameter(name=["--model", "-m"], help="Such as GTR+F+G4, LG+G4 or GTR+NH+G4.")
+    str, Parameter(name=["--model", "-m"], help="Such as GTR+F+G4, LG+G4 or GTR+NHS+G4.")
 ]
 Outgroup = Annotated[
     str | None,

@@ -61,15 +61,15 @@ def conclusions(record: Record) -> list[str]:
 
 
 def _next_model(record: Record) -> str:
-    """The +NH model with the fewest axes that follow the differences among the taxa."""
+    """The +NHS model with the fewest axes that follow the differences among the taxa."""
     kind, states = record["data"]["alphabet"], record["data"]["states"]
     if kind == "dna":
         gc = np.array([float(state in "CG") for state in states])
-        return "GG98+G4" if _share_along(gc, record["taxa"]) > 2 / 3 else "GTR+NH+G4"
+        return "T92+NHS+G4" if _share_along(gc, record["taxa"]) > 2 / 3 else "GTR+NHS+G4"
     if kind == "protein":
         garp = garp_direction(states)[0]
-        return "LG+NH+G4" if _share_along(garp, record["taxa"]) > 1 / 3 else "LG+NH+AX2+G4"
-    return "GTR+NH+G4"
+        return "LG+NHS+G4" if _share_along(garp, record["taxa"]) > 1 / 3 else "LG+NHS+AX2+G4"
+    return "GTR+NHS+G4"
 
 
 def _share_along(scores: Floats, taxa: list[Record]) -> float:
