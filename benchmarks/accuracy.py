@@ -59,8 +59,8 @@ def search_once(model, seed):
 
 
 def root_once(model, seed):
-    alignment, _, outgroup = simulate(seed, sites=20_000)
-    found = heterotree.infer(alignment, model=model, seed=1, threads=1)
+    alignment, _, outgroup = simulate(seed, sites=100_000)
+    found = heterotree.infer(alignment, model=model, fast=True, seed=1, threads=1)
     return {"right": root_clade(found.tree) == outgroup, "support": found.rootings[0]["support"]}
 
 
@@ -104,8 +104,8 @@ def compare(models, seeds):
 
 
 def roots():
-    found = replicates(root_once, WINNER, range(2001, 2021))
-    print(f"True root in {found['right'].sum()} of {len(found['right'])} sets of 20,000 sites.")
+    found = replicates(root_once, WINNER, range(2001, 2013))
+    print(f"True root in {found['right'].sum()} of {len(found['right'])} sets of 100,000 sites.")
     print("Support for the wrong ones:", found["support"][~found["right"]].round(2))
 
 

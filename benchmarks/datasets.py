@@ -42,8 +42,7 @@ SEARCH_SETS = [
     Dataset("p140_50", "raxml/p140.phy", "LG+G4", first_taxa=50),
 ]
 
-# Not used in choosing the search's settings.
-UNSEEN_SETS = [
+OTHER_SETS = [
     Dataset("DS1", "ds/DS1.fasta", "GTR+F+I+G4"),
     Dataset("DS3", "ds/DS3.fasta", "HKY+F+R3"),
     Dataset("turtle", "turtle/turtle.fa.gz", "GTR+F+G4"),

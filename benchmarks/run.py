@@ -1,6 +1,6 @@
 """Time heterotree beside IQ-TREE and print the tables of docs/performance.md.
 
-    python benchmarks/run.py [search] [fast] [unseen] [scale] [startup] [lineages]
+    python benchmarks/run.py [search] [fast] [other] [scale] [startup] [lineages]
 
 With no names, all run. Nothing else should be running on the machine.
 """
@@ -82,8 +82,8 @@ def search():
     compare_searches(datasets.SEARCH_SETS)
 
 
-def unseen():
-    compare_searches(datasets.UNSEEN_SETS + simulated.HARD_SETS)
+def other():
+    compare_searches(datasets.OTHER_SETS + simulated.HARD_SETS)
 
 
 def fast():
@@ -154,7 +154,7 @@ def startup():
 
 
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (search, fast, unseen, scale, startup, lineages)}
+    tables = {table.__name__: table for table in (search, fast, other, scale, startup, lineages)}
     if unknown := set(sys.argv[1:]) - set(tables):
         sys.exit(f"No table is called {', '.join(unknown)}.\n\n{__doc__}")
     for model in ("GTR+G4", "LG+G4"):  # compile now, outside the timings

@@ -45,6 +45,17 @@ def likelihood_ratchet(climber: Climber, best: Scored) -> Scored:
     return _climb_and_fuse(other.climb(rescored, NARROW, rounds=2).tree, climber, best, USUAL, 5)
 
 
+def shake(climber: Climber, best: Scored) -> Scored:
+    """Make plausible moves at random. In a large tree that spoils too much at once."""
+    tree, everywhere = best.tree, np.ones(len(best.tree.lengths), bool)
+    for _ in range(3):
+        moves, costs = climber.guide.shortlist(tree, everywhere, 12, 4, climber.rng)
+        plausible = np.argsort(costs, kind="stable")[: 2 * len(everywhere)]
+        moves = moves[climber.rng.permutation(plausible)]
+        tree, _ = tree.regraft(moves, tree.regraft_lengths(moves))
+    return _climb_and_fuse(tree, climber, best, USUAL, 10)
+
+
 def _reweighted(climber: Climber) -> Climber:
     """Each site gets an exponential weight: the Bayesian bootstrap."""
     engine, counts = climber.engine, climber.engine.weights

@@ -32,6 +32,7 @@ _PROGRESS = 0.5  # one that gains less does not prolong the search
 _SMALL = 2**20  # taxa times patterns times states; a cycle takes less time than start-up
 _MAX_BIONJ_TAXA = 3000  # its time grows with the cube
 _MIN_DEEP_TAXA = 200  # with fewer, subtree moves reach across the whole tree
+_MAX_SHAKEN_TAXA = 100
 _RATCHETS: list[Step] = [escapes.likelihood_ratchet, escapes.parsimony_ratchet]
 
 
@@ -74,10 +75,13 @@ class Search:
         if not starts and len(patterns.codes) >= _MIN_DEEP_TAXA:
             others.append(escapes.start_from_neighbours)
         finish: list[Step] = [_climb_widely, Climber.climb_unguided, Climber.retry_near_misses]
+        last: list[Step] = [escapes.parsimony_ratchet]
+        if len(patterns.codes) < _MAX_SHAKEN_TAXA:
+            last = [escapes.shake, escapes.shake]
         few = 2 if patterns.codes.size * patterns.num_states < _SMALL else 1
         schedule = _Schedule(
             opening=[_climb, _refit, *others],
-            cycle=[*_RATCHETS, escapes.start_from_parsimony, *_RATCHETS],
+            cycle=[*_RATCHETS, escapes.start_from_parsimony, escapes.likelihood_ratchet, *last],
             finish=[*finish, _refit],
             patience=3,
             most_cycles=few if self.fast else 10**6,
@@ -110,7 +114,8 @@ class Search:
         while len(trace) <= (planned := schedule.planned_cycles(trace)):
             self.monitor.progress(title, len(trace), planned + 1, f"lnL {best.log_likelihood:.2f}")
             changed = not trace or best.log_likelihood > trace[-1] + _CHANGED
-            steps = (schedule.cycle if trace else schedule.opening) + schedule.finish * changed
+            steps = schedule.cycle if trace else schedule.opening
+            steps = steps + schedule.finish if changed else steps
             if index < len(steps):
                 rng = np.random.default_rng([*self.seed, 1 + len(trace), index])
                 best, index = steps[index](Climber(self.engine, guide, rng), best), index + 1
