@@ -82,6 +82,7 @@ def search(
     fast: bool,
     seeds: Sequence[tuple[int, int]],
     monitor: Monitor,
+    patience: int = 3,
 ) -> tuple[Scored, list[list[float]]]:
     """The best tree of a run with each of `seeds`, and each run's trace."""
     duplicates = Duplicates(problem.patterns)
@@ -91,7 +92,7 @@ def search(
     starts = [plant_tree(canonical(prune(unroot(tree), names)))[0] for tree in start]
     engine = problem.quick_engine(duplicates.patterns)
     ends, traces = zip(
-        *(Search(engine, seed, monitor, fast).unrooted(model, starts) for seed in seeds),
+        *(Search(engine, seed, monitor, fast).unrooted(model, starts, patience) for seed in seeds),
         strict=True,
     )
     best = best_of(*ends)

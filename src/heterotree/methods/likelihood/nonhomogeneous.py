@@ -68,7 +68,7 @@ class Analysis:
             trees = start
             if not start:
                 plain, _ = homogeneous.search(
-                    self.unrooted, self.plain, (), fast, [seed], self.monitor
+                    self.unrooted, self.plain, (), fast, [seed], self.monitor, patience=1
                 )
                 trees = [plain.tree.to_tree(self.problem.names)]
             if outgroup and all(root_near_outgroup(tree, outgroup)[1] for tree in trees):

@@ -62,7 +62,9 @@ class Search:
     monitor: Monitor
     fast: bool
 
-    def unrooted(self, model: Model, starts: Sequence[PlantedTree]) -> tuple[Scored, list[float]]:
+    def unrooted(
+        self, model: Model, starts: Sequence[PlantedTree], patience: int
+    ) -> tuple[Scored, list[float]]:
         """Under a homogeneous model, from `starts` or else from parsimony and BIONJ trees."""
         patterns = self.engine.patterns
         rng = np.random.default_rng([*self.seed, 0, 0])
@@ -83,7 +85,7 @@ class Search:
             opening=[_climb, _refit, *others],
             cycle=[*_RATCHETS, escapes.start_from_parsimony, escapes.likelihood_ratchet, *last],
             finish=[*finish, _refit],
-            patience=3,
+            patience=patience,
             most_cycles=few if self.fast else 10**6,
         )
         return self._run(pilot, schedule, "Searching", fixed_root=False)
