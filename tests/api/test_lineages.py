@@ -143,6 +143,18 @@ def test_neighbours_pull_only_if_composition_is_inherited(truth, persists):
     assert (found.parameters["persistence"] > 0) == persists
 
 
+@pytest.mark.parametrize(
+    "newick",
+    ["[&R]((((a,b),(c,d)),(e,f)));", "(((a,(b)),(c,d)),(e,f));", "((((a,b)),(c,d)),((e,f)));"],
+)
+def test_spare_parentheses_change_nothing(made, newick):
+    clean = heterotree.fit(made.alignment, "(((a,b),(c,d)),(e,f));", model="GG98+G4")
+    found = heterotree.fit(made.alignment, newick, model="GG98+G4")
+    assert (found.newick, found.free_parameters) == (clean.newick, clean.free_parameters)
+    searched = heterotree.infer(made.alignment, tree=newick, model="GG98+G4", fast=True, seed=1)
+    assert searched.log_likelihood > clean.log_likelihood - 0.05
+
+
 def test_polytomies_kept_lengths_and_ancestors(made):
     tree = "((a:0.5,b:0.1,c:0.5,d:0.1):0.1,e:0.2,f:0.2);"
     options = {"model": "GG98+G4", "ancestral": True}

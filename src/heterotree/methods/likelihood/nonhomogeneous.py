@@ -13,6 +13,7 @@ from heterotree.data.tree import Tree, build_tree
 from heterotree.data.tree_edit import (
     canonical,
     force_outgroup,
+    prune,
     root_at_midpoint,
     root_near_outgroup,
     unroot,
@@ -106,6 +107,8 @@ class Analysis:
 
     def _start(self, tree: Tree, keep_lengths: bool, name: str) -> tuple[Scored, Bools]:
         """A first fit on a rooted tree, and which planted branches the tree really has."""
+        if (np.bincount(tree.parent[:-1]) == 1).any():  # planted trees have no one-child nodes
+            tree = prune(tree, tree.names)
         tree = canonical(tree)
         planted, node = plant_rooted(tree)
         real = node != node[planted.topology.parent]
