@@ -5,7 +5,7 @@ from typing import Any, Literal, TypedDict, Unpack, overload
 
 from heterotree.api import likelihood, outcome
 from heterotree.api.dry_run import DryRun, describe_plan
-from heterotree.api.inputs import FilePath, Names, TreeSource, load_trees
+from heterotree.api.inputs import FilePath, Names, TreeSource, check_count, load_trees
 from heterotree.api.outcome import TREE_FILE
 from heterotree.api.result import Result
 from heterotree.api.source import AlignmentSource, Source
@@ -125,7 +125,7 @@ def check(
 
     >>> check("genes.fa", seed=1).deviant_taxa  # doctest: +SKIP
     """
-    likelihood.check_count(threads, "--threads")
+    check_count("--threads", threads)
     if not MIN_REPLICATES <= replicates <= MAX_REPLICATES or replicates != int(replicates):
         raise InputError(
             f"--replicates is {replicates}, but must be a whole number from {MIN_REPLICATES} "

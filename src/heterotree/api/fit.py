@@ -8,7 +8,7 @@ import numpy as np
 from heterotree.api import ancestors, likelihood, lineages, outcome
 from heterotree.api.ancestors import Ancestors
 from heterotree.api.dry_run import DryRun, describe_plan
-from heterotree.api.inputs import FilePath, Names, TreeSource, load_trees
+from heterotree.api.inputs import FilePath, Names, TreeSource, check_count, load_trees
 from heterotree.api.outcome import RATES_FILE, TREE_FILE, LikelihoodResult
 from heterotree.api.source import AlignmentSource, Source
 from heterotree.data.alignment import Alignment
@@ -116,7 +116,7 @@ def fit(
     Files are written only if `out` names a folder, and the same call then resumes an
     interrupted run or returns a finished one.
     """
-    likelihood.check_count(threads, "--threads")
+    check_count("--threads", threads)
     source = Source(alignment, alphabet, keep_taxa, drop_taxa, keep_sites, recode)
     root = lineages.read_composition(root_composition)
     given, tree_input = load_trees(tree)

@@ -5,7 +5,7 @@ from typing import Any, Literal, Unpack, overload
 
 from heterotree.api import likelihood, lineages, outcome
 from heterotree.api.dry_run import DryRun, describe_plan
-from heterotree.api.inputs import FilePath, Names, TreeSource, load_trees
+from heterotree.api.inputs import FilePath, Names, TreeSource, check_count, load_trees
 from heterotree.api.outcome import RATES_FILE, TREE_FILE, LikelihoodResult
 from heterotree.api.source import AlignmentSource, Source
 from heterotree.data.alphabet import Kind
@@ -80,8 +80,8 @@ def infer(
 
     >>> infer("genes.fa", model="GTR+G4", seed=1).newick  # doctest: +SKIP
     """
-    likelihood.check_count(runs, "--runs")
-    likelihood.check_count(threads, "--threads")
+    check_count("--runs", runs)
+    check_count("--threads", threads)
     source = Source(alignment, alphabet, keep_taxa, drop_taxa, keep_sites, recode)
     inputs = {"alignment": source.input, **likelihood.matrix_input(model)}
     starts: list[Tree] = []

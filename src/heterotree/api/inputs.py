@@ -83,3 +83,13 @@ def _stands_for_one(text: str, known: Collection[str]) -> bool:
 def _read_lines(path: Path) -> list[str]:
     with naming(path):
         return read_text(path).splitlines()
+
+
+def check_count(option: str, value: int | None, most: int | None = None, least: int = 1) -> None:
+    """Refuse a given value that is not a whole number within the limits."""
+    if value is None or (
+        least <= value <= (value if most is None else most) and value == int(value)
+    ):
+        return
+    limits = f"of at least {least}" if most is None else f"from {least} to {most:,}"
+    raise InputError(f"{option} is {value}, but must be a whole number {limits}.")

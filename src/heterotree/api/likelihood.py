@@ -48,11 +48,6 @@ class SharedOptions(TypedDict, total=False):
     quiet: bool
 
 
-def check_count(value: int | None, option: str) -> None:
-    if value is not None and (value < 1 or value != int(value)):
-        raise InputError(f"{option} is {value}, but must be a whole number of at least 1.")
-
-
 def prepare_model(text: str, alignment: Alignment, source: Source) -> Model:
     """The model for this alignment, or a refusal if the two cannot be analysed together."""
     if alignment.num_taxa < 3:
@@ -60,8 +55,7 @@ def prepare_model(text: str, alignment: Alignment, source: Source) -> Model:
             f"A tree needs at least 3 taxa, but {source.name} gives {alignment.num_taxa}. "
             "Add sequences, or filter fewer out."
         )
-    codes = len(alignment.alphabet.symbols)
-    counts = np.array([np.bincount(row, minlength=codes) for row in alignment.codes], float)
+    counts = alignment.code_counts_by_taxon().astype(np.float64)
     model = make_model(text, alignment.alphabet, counts)
     if model.ascertainment and len(sites := np.flatnonzero(invariant_sites(alignment)) + 1):
         listed = ", ".join(map(str, sites[:10])) + (", ..." if len(sites) > 10 else "")

@@ -114,9 +114,9 @@ def findings(record: Record) -> list[str]:
         names, taxa = _node_names(tree), _taxa_beside(tree)
         lines.append("Best rootings:")
         for row in rootings[:3]:
-            below = rootings[0]["log_likelihood"] - row["log_likelihood"]
+            change = row["log_likelihood"] - rootings[0]["log_likelihood"]
             side = taxa[names.index(row["branch"])]
-            lines.append(f"  support {row['support']:4.0%}, lnL {-below + 0:7.2f}: beside {side}")
+            lines.append(f"  support {row['support']:4.0%}, lnL {change:7.2f}: beside {side}")
     return lines
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from heterotree.api.inputs import check_count
 from heterotree.data.tree import Tree
 from heterotree.errors import InputError
 from heterotree.runs.identity import check_seed
@@ -68,13 +69,6 @@ def birth_death(
         raise InputError("--birth is 0, so no lineage would ever split. Give a positive rate.")
     deviation = clock_deviation or 0.0
     return BirthDeath(int(taxa), birth, death, sampling, deviation, height, mean_length)
-
-
-def check_count(option: str, value: int, most: int, least: int = 1) -> None:
-    if not least <= value <= most or value != int(value):
-        raise InputError(
-            f"{option} is {value}, but must be a whole number from {least} to {most:,}."
-        )
 
 
 def check_number(option: str, value: float | None, least: float, most: float) -> None:

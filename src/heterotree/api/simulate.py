@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from heterotree.api.inputs import FilePath, TreeSource, load_trees
-from heterotree.api.random_tree import birth_death, check_count, tree_rng
+from heterotree.api.inputs import FilePath, TreeSource, check_count, load_trees
+from heterotree.api.random_tree import birth_death, tree_rng
 from heterotree.api.result import Result
 from heterotree.api.simulation_model import SimulationModel, refuse_unused, without_continuous_gamma
 from heterotree.data.alignment import Alignment

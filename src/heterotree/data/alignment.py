@@ -43,10 +43,12 @@ class Alignment:
 
     def code_counts(self) -> Ints:
         """The number of cells that hold each code."""
-        counts = np.zeros(len(self.alphabet.symbols), dtype=np.int64)
-        for row in self.codes:  # by rows, since bincount widens its input to 64 bits
-            counts += np.bincount(row, minlength=len(counts))
+        counts: Ints = self.code_counts_by_taxon().sum(0)
         return counts
+
+    def code_counts_by_taxon(self) -> Ints:
+        size = len(self.alphabet.symbols)
+        return np.array([np.bincount(row, minlength=size) for row in self.codes], np.int64)
 
     def take_taxa(self, indices: Sequence[int] | Ints) -> "Alignment":
         """The taxa at `indices`, in that order."""

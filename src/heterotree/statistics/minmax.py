@@ -52,9 +52,7 @@ def minmax_bins(alignment: Alignment, size: int | None, seed: int) -> Minmax:
     from scipy.special import chdtrc
 
     alphabet = alignment.alphabet
-    counts = np.array(
-        [np.bincount(row, minlength=alphabet.size)[: alphabet.size] for row in alignment.codes]
-    )
+    counts = alignment.code_counts_by_taxon()[:, : alphabet.size]
     # Sorted rows make the result independent of their order. A bin of absent states would be free.
     present = counts.any(axis=0)
     table = np.unique(counts[counts.any(axis=1)][:, present], axis=0).astype(np.float64)

@@ -11,7 +11,7 @@ from heterotree.data.planted import PlantedTree, Topology
 from heterotree.methods.likelihood.engine import Engine
 from heterotree.methods.likelihood.fusion import Fusion
 from heterotree.methods.likelihood.optimize import optimize
-from heterotree.methods.likelihood.patches import open_length
+from heterotree.methods.likelihood.patches import gains_above, open_length
 from heterotree.methods.likelihood.regraft import score_moves, walk_long_branches
 from heterotree.methods.likelihood.scored import Scored
 from heterotree.methods.parsimony.fitch import Fitch
@@ -75,7 +75,7 @@ class Climber:
         while True:
             moves, gains, lengths = walk_long_branches(self.engine, current, self.guide.fixed_root)
             make = partial(_regraft_some, current.tree, moves, lengths)
-            moved = self._try_together(current, _above(gains, 5 * _LEAST_GAIN), make, 0.1, 2)
+            moved = self._try_together(current, gains_above(gains, 5 * _LEAST_GAIN), make, 0.1, 2)
             if moved is current:
                 return current
             current = self._climb_on(moved, current)
@@ -91,8 +91,8 @@ class Climber:
         if other.log_likelihood > best.log_likelihood + _LEAST_GAIN:
             best, other = self.settle(other), best
         fusion = Fusion(self.engine, best, other)
-        sure = _above(fusion.sure_gains, _LEAST_GAIN / 2)
-        likely = _above(fusion.likely_gains, 3 * _LEAST_GAIN)
+        sure = gains_above(fusion.sure_gains, _LEAST_GAIN / 2)
+        likely = gains_above(fusion.likely_gains, 3 * _LEAST_GAIN)
         regions = np.concatenate([sure, likely[~np.isin(likely, sure)]])
         fused = self._try_together(best, regions, lambda some: (fusion.take(some), some), 0.03, 6)
         return best if fused is best else self._climb_on(fused, best)
@@ -129,7 +129,7 @@ class Climber:
         wanted = int(reach.per_node * joints[tree.topology.num_tips :].sum()) + 10
         moves = moves[np.sort(np.argsort(costs, kind="stable")[:wanted])]
         gains, lengths = score_moves(self.engine, current, moves, sweeps=3, hopeless=least)
-        better = _above(gains, least)
+        better = gains_above(gains, least)
         return moves[better], lengths[better]
 
     def _try_together(
@@ -158,7 +158,3 @@ def _regraft_some(
 ) -> tuple[PlantedTree, Ints]:
     moved, made = tree.regraft(moves[some], lengths[some])
     return moved, some[made]
-
-
-def _above(gains: Floats, least: float) -> Ints:
-    return np.argsort(-gains, kind="stable")[: np.count_nonzero(gains > least)]

@@ -10,7 +10,7 @@ from heterotree.kernels import opcodes as op
 from heterotree.methods.likelihood.engine import Engine
 from heterotree.methods.likelihood.graphs import sink_rows
 from heterotree.methods.likelihood.optimize import optimize
-from heterotree.methods.likelihood.patches import Patches, open_length, refine
+from heterotree.methods.likelihood.patches import Patches, gains_above, open_length, refine
 from heterotree.methods.likelihood.scored import Scored, best_of
 from heterotree.methods.likelihood.shrinkage import choose_shrinkage
 from heterotree.models.model import Model
@@ -60,7 +60,7 @@ def _try_palette(engine: Engine, current: Scored, free: Bools, tolerance: float)
         palette,
     )
     gains, fitted = refine(engine, current, patches, sweeps=3 if free.any() else 1, hopeless=0.0)
-    order = np.argsort(-gains, kind="stable")[: np.count_nonzero(gains > tolerance / 10)]
+    order = gains_above(gains, tolerance / 10)
     chosen = order[np.sort(np.unique(branch[order], return_index=True)[1])]
     while len(chosen):  # neighbours may make up for the same thing, so halve the set if need be
         traits, lengths = tree.traits.copy(), tree.lengths.copy()

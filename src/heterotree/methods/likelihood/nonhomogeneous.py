@@ -50,7 +50,7 @@ class Analysis:
 
     def fit(self, tree: Tree, keep_lengths: bool) -> Fit:
         """On a rooted tree the root stays; on an unrooted one it is searched for."""
-        best, real = self._start(tree if tree.rooted else self._guess_root(tree), keep_lengths, "")
+        best, real = self._start(self._guess_root(tree), keep_lengths, "")
         if not tree.rooted:
             best = best_of(*walk_roots(self.engine, best, self.monitor, f"{self.key}/walk"))
         return self._finish(best, tree.rooted, real if keep_lengths else None)

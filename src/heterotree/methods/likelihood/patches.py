@@ -36,6 +36,11 @@ def open_length(engine: Engine) -> float:
     return 0.3 / float(engine.weights.sum())
 
 
+def gains_above(gains: Floats, least: float) -> Ints:
+    """The patches that gain more than `least`, best first."""
+    return np.argsort(-gains, kind="stable")[: np.count_nonzero(gains > least)]
+
+
 def refine(
     engine: Engine, current: Scored, patches: Patches, *, sweeps: int, hopeless: float
 ) -> tuple[Floats, Floats]:
