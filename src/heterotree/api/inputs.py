@@ -1,8 +1,10 @@
 """Paths or objects in; data and their checksums out."""
 
+import math
 import os
 import re
 from collections.abc import Collection, Iterable, Sequence
+from fractions import Fraction
 from pathlib import Path
 
 from heterotree.data.taxon_match import find_names, match_names
@@ -93,3 +95,34 @@ def check_count(option: str, value: int | None, most: int | None = None, least: 
         return
     limits = f"of at least {least}" if most is None else f"from {least} to {most:,}"
     raise InputError(f"{option} is {value}, but must be a whole number {limits}.")
+
+
+def parse_burnin(burnin: float | str | None, things: str = "samples") -> Fraction:
+    """A whole number, or a proportion below 1; exact, so that 29% of 100 is 29. None is a fifth."""
+    if burnin is None:
+        return Fraction(1, 5)
+    text = str(burnin).strip()
+    percent = text.endswith("%")
+    try:
+        number = Fraction(text if "/" in text else str(float(text.removesuffix("%"))))
+        amount = number / (100 if percent else 1)
+    except (ValueError, ZeroDivisionError):
+        amount = Fraction(-1)
+    if amount < 0 or (amount >= 1 and (percent or amount.denominator != 1)):
+        raise InputError(
+            f"--burnin is '{text}', but must be a number of {things} (100), a proportion below 1 "
+            "(0.25) or a percentage below 100 (25%)."
+        )
+    return amount
+
+
+def burnin_count(burnin: float | str | None, samples: int, things: str = "samples") -> int:
+    """How many of `samples` to drop from the start. Dropping all of them is refused."""
+    amount = parse_burnin(burnin, things)
+    count = math.floor(amount * samples if amount < 1 else amount)
+    if count and count >= samples:
+        raise InputError(
+            f"--burnin {count} leaves none of the {samples:,} {things}. "
+            "Give a smaller number, or a percentage such as 25%."
+        )
+    return count

@@ -1,0 +1,176 @@
+"""The trace and the tree list of a Markov chain, laid out as PhyloBayes lays them out.
+
+Either file may still be growing, so a last line that breaks off is left out.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from os import PathLike
+
+import numpy as np
+
+from heterotree.data.arrays import Floats
+from heterotree.data.tree import Tree
+from heterotree.errors import InputError
+from heterotree.formats.files import naming, read_text
+from heterotree.formats.statements import unquote
+from heterotree.formats.trees import parse_trees
+
+_BOOKKEEPING = ("iter", "time", "topo")
+# PhyloBayes's codon models call the first parameter lnL.
+_HEADER = re.compile(r"^.*\b(?:loglik|lnL)\b.*$", re.MULTILINE | re.IGNORECASE)
+_LINE = re.compile(r"\S.*")
+_ONE_TREE = re.compile(r"\([^;]*;\s*")
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    """`values` has a row for each sample and a column for each of `columns`, from `loglik` on."""
+
+    columns: tuple[str, ...]
+    values: Floats
+
+
+def format_trace_header(columns: Iterable[str]) -> str:
+    """The first line, with its line end. `columns` start at `loglik`."""
+    return "\t".join([*_BOOKKEEPING, *columns]) + "\n"
+
+
+def format_trace_row(
+    cycle: int, seconds: float, topo_percent: float, values: Iterable[float]
+) -> str:
+    """One line, with its line end. `topo_percent` of the cycle's `seconds` went to the tree."""
+    cells = [str(cycle), f"{seconds:.4g}", f"{topo_percent:.0f}"]
+    return "\t".join(cells + [f"{value:.10g}" for value in values]) + "\n"
+
+
+def is_trace(text: str) -> bool:
+    return not text.lstrip().startswith("(") and _HEADER.search(text) is not None
+
+
+def read_trace(path: str | PathLike[str]) -> Trace:
+    """The parameter columns of a trace, which may be compressed."""
+    with naming(path):
+        return parse_trace(read_text(path))
+
+
+def parse_trace(text: str) -> Trace:
+    header = _HEADER.search(text)
+    if header is None:
+        raise InputError(
+            ("it has no header line with a loglik column. " if text.strip() else "it is empty. ")
+            + "Give the .trace file of a chain that has started."
+        )
+    # A spreadsheet may have saved the table with commas or semicolons.
+    mark = next((mark for mark in "\t;," if mark in header[0]), None)
+    names = [unquote(cell.strip()).lstrip("#") for cell in _cells(header[0], mark)]
+    first = next((n for n, name in enumerate(names) if name.lower() in ("loglik", "lnl")), None)
+    columns = tuple(names[first:])
+    if first is None or len(set(columns) - {""}) < len(columns):
+        raise InputError(
+            f"the header {header[0][:80]!r} does not give each column a name of its own, with "
+            "loglik among them. Correct it, and separate the names with tabs."
+        )
+    lines = text[header.end() :].replace('"', "").split("\n")
+    if _breaks_off(lines, mark, len(names)):
+        lines.pop()
+    rows = []
+    for number, line in enumerate(lines, text.count("\n", 0, header.end()) + 1):
+        cells = _cells(line, mark)
+        if cells and not cells[0].startswith("#"):
+            rows.append(_numbers(cells, names, first, number))
+    return Trace(columns, np.array(rows, dtype=np.float64).reshape(len(rows), len(columns)))
+
+
+def _cells(line: str, mark: str | None) -> list[str]:
+    line = line.rstrip(f" \t{mark or ''}")
+    return line.split(mark) if line else []
+
+
+def _breaks_off(lines: Sequence[str], mark: str | None, width: int) -> bool:
+    """Whether the text after the last line end is less than a row."""
+    last = _cells(lines[-1], mark)
+    if len(last) != width:
+        return len(last) < width
+    # An editor may have dropped the line end, but a writer may also be inside the last number.
+    # The first row, lines[1], is no guide: it holds round starting values.
+    earlier = [_cells(line, mark) for line in lines[2:-1][-100:]]
+    shortest = min((len(row[-1]) for row in earlier if row), default=0)
+    return len(last[-1]) < shortest or last[-1].endswith(("e", "-", "+"))
+
+
+def _numbers(cells: Sequence[str], names: Sequence[str], first: int, line: int) -> list[float]:
+    if len(cells) != len(names):
+        raise InputError(
+            f"line {line} has {len(cells)} values, but the header has {len(names)} columns. "
+            "Remove that line if the chain was stopped while writing it."
+        )
+    numbers = []
+    try:
+        for cell in cells[first:]:
+            numbers.append(float(cell))
+    except ValueError:
+        raise InputError(
+            f"line {line} has {cell[:40]!r} for {names[first + len(numbers)]}, which is not a "
+            "number. Write numbers with a decimal point and nothing else, or remove that line."
+        ) from None
+    return numbers
+
+
+class TreeList:
+    """The trees of a chain. With one on each line, only those that are asked for are parsed."""
+
+    def __init__(self, text: str, source: str) -> None:
+        self.source = source
+        self._text = text
+        self._spans = [line.span() for line in _LINE.finditer(text)]
+        self._trees: list[Tree] | None = None
+        if all(_ONE_TREE.fullmatch(text, *span) for span in self._spans[:-1]):
+            if self._spans and not self._is_whole(self._spans[-1]):
+                self._spans.pop()
+        else:
+            self._trees = self._parse_all()
+
+    def __len__(self) -> int:
+        return len(self._spans if self._trees is None else self._trees)
+
+    def __getitem__(self, index: int) -> Tree:
+        if self._trees is not None:
+            return self._trees[index]
+        start, end = self._spans[index]
+        try:
+            return parse_trees(self._text[start:end])[0]
+        except InputError as error:
+            line = self._text.count("\n", 0, start) + 1
+            cause = re.sub(r"^tree: (tree 1 \(line 1\): )?", "", str(error))
+            raise InputError(f"{self.source}: tree {index + 1} (line {line}): {cause}") from None
+
+    def _is_whole(self, span: tuple[int, int]) -> bool:
+        line = self._text[slice(*span)]
+        with suppress(InputError):
+            return not line.startswith("(") or ";" in line[-2:] or bool(parse_trees(line))
+        return False
+
+    def _parse_all(self) -> list[Tree]:
+        """NEXUS, comments, or trees that run over several lines."""
+        try:
+            return parse_trees(self._text, self.source)
+        except InputError:
+            if self._text.rstrip().endswith(";") or ";" not in self._text:
+                raise
+            return parse_trees(self._text[: self._text.rindex(";") + 1], self.source)
+
+
+def read_treelist(path: str | PathLike[str]) -> TreeList:
+    """The trees in a file, which may be compressed, or empty."""
+    with naming(path):
+        text = read_text(path)
+    return TreeList(text, str(path))
+
+
+def iter_treelist(path: str | PathLike[str]) -> Iterator[Tree]:
+    """The trees in a file, one at a time."""
+    trees = read_treelist(path)
+    return (trees[index] for index in range(len(trees)))
