@@ -84,7 +84,7 @@ class Convergence:
                 f"and has {self.samples} so far"
             )
         elif slow:
-            which = listing([f"{name} ({int(value)})" for value, name in slow])
+            which = listing([f"{name} ({value:.0f})" for value, name in slow])
             found.append(f"the effective size must be above {size}, and is not for {which}")
         if broken := [column.name for column in self.columns if math.isnan(column.mean)]:
             found.append(f"there are values of {listing(broken)} that are not finite numbers")
@@ -113,7 +113,7 @@ class Convergence:
         if gaps := [c.rel_diff for c in self.columns if not math.isnan(c.rel_diff)]:
             parts.append(f"rel_diff {max(gaps):.2f}")
         if sizes := self._sizes():
-            parts.append(f"ESS {int(min(sizes.values()))}")
+            parts.append(f"ESS {min(sizes.values()):.0f}")
         return ", ".join(parts) or "too few samples"
 
     def record(self) -> dict[str, Any]:
@@ -191,7 +191,7 @@ class Convergence:
         if self.splits and slowest is not None and slowest <= LIMITS["acceptable"][1]:
             lines.append(
                 f"The support for {list_names(self.splits.slowest_taxa, 6)} is imprecise: "
-                f"its effective size is {int(slowest)}."
+                f"its effective size is {slowest:.0f}."
             )
         return lines
 

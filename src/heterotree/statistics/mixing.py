@@ -60,8 +60,8 @@ def split_rhat(chains: Floats) -> Floats:
 
 def relative_difference(chains: Floats) -> Floats:
     """tracecomp's rel_diff: the widest gap between chain means, over their mean deviation."""
-    gap, deviation = np.ptp(chains.mean(axis=1), axis=0), chains.std(axis=1).mean(axis=0)
-    return _ratio(gap, deviation, chains, if_constant=0)
+    gap = np.ptp(chains.mean(axis=1), axis=0)
+    return _ratio(gap, chains.std(axis=1, ddof=1).mean(axis=0), chains, if_constant=0)
 
 
 def halves(chains: Floats) -> Floats:

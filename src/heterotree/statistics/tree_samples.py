@@ -146,7 +146,8 @@ class TreeSamples:
         kept = self._after(burnin)
         counts = self._counts(kept)
         shares, pooled = _shares(counts, kept), counts.sum(axis=0) / _size(kept)
-        chosen = self._inner(np.flatnonzero((shares.max(axis=0) >= least) & (pooled > 0)))
+        chosen = self._ordered(np.flatnonzero((shares.max(axis=0) >= least) & (pooled > 0)))
+        chosen = chosen[[is_inner(self._splits[number], len(self.names)) for number in chosen]]
         chosen = chosen[np.argsort(-pooled[chosen], kind="stable")]
         varying = chosen[pooled[chosen] < 1]
         sizes = dict(zip(varying.tolist(), self._sizes(kept, varying).tolist(), strict=True))
@@ -188,7 +189,8 @@ class TreeSamples:
             half = len(trees) // 2
             compared = [(chain, trees[:half]), (chain, trees[len(trees) - half :])]
         counts = self._counts(compared)
-        seen = self._inner(np.flatnonzero(counts.any(axis=0)))
+        # As in bpcomp, terminal branches count towards the weights of meandiff.
+        seen = self._ordered(np.flatnonzero(counts.any(axis=0)))
         shares = _shares(counts[:, seen], compared)
         # Rounded, so that 0.3 - 0.2 is not below 0.1.
         gaps = np.ptp(shares, axis=0).round(12)
@@ -218,11 +220,9 @@ class TreeSamples:
     def _taxa(self, number: int) -> tuple[str, ...]:
         return split_taxa(self._splits[number], self.names)
 
-    def _inner(self, numbers: Ints) -> Ints:
-        """Those of `numbers` that are inner splits, in an order that only the names decide."""
-        splits, tips = self._splits, len(self.names)
-        inner = (number for number in numbers.tolist() if is_inner(splits[number], tips))
-        return np.array(sorted(inner, key=splits.__getitem__), dtype=np.int64)
+    def _ordered(self, numbers: Ints) -> Ints:
+        """In an order that only the names decide."""
+        return np.array(sorted(numbers.tolist(), key=self._splits.__getitem__), dtype=np.int64)
 
     def _after(self, burnin: int) -> list[_Stretch]:
         if not 0 <= burnin < min(self.sizes):
