@@ -64,6 +64,16 @@ def maximum(x: Any, y: Any) -> Any:
     raise NotImplementedError("only inside kernels")
 
 
+def below(x: Any, y: Any) -> Any:
+    """1 where x < y, and 0 elsewhere."""
+    raise NotImplementedError("only inside kernels")
+
+
+def equal(x: Any, y: Any) -> Any:
+    """1 where x == y, and 0 elsewhere."""
+    raise NotImplementedError("only inside kernels")
+
+
 def and_not(x: Any, y: Any) -> Any:
     """The bits of x that y lacks."""
     raise NotImplementedError("only inside kernels")
@@ -92,6 +102,8 @@ _elementwise(operator.sub, lambda b, x, y: b.fsub(x, y, flags=FUSED))
 _elementwise(operator.mul, lambda b, x, y: b.fmul(x, y, flags=FUSED))
 _elementwise(operator.truediv, lambda b, x, y: b.fdiv(x, y))
 _elementwise(maximum, lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, y))
+_elementwise(below, lambda b, x, y: b.uitofp(b.fcmp_ordered("<", x, y), x.type))
+_elementwise(equal, lambda b, x, y: b.uitofp(b.fcmp_ordered("==", x, y), x.type))
 _elementwise(operator.and_, lambda b, x, y: b.and_(x, y))
 _elementwise(operator.or_, lambda b, x, y: b.or_(x, y))
 _elementwise(and_not, lambda b, x, y: b.and_(x, b.not_(y)))

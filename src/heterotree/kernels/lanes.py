@@ -4,7 +4,9 @@ Offsets count elements from the start of an array's data. Nothing is bounds-chec
 Row counts must be compile-time constants.
 """
 
+import math
 from collections.abc import Callable
+from functools import reduce
 from typing import Any, cast
 
 from llvmlite import ir
@@ -69,6 +71,45 @@ def zeros(_: Any, array: Any) -> Any:
 
 
 @intrinsic
+def repeat(_: Any, x: Any, rows: Any) -> Any:
+    """A one-row block, several times over."""
+    if not isinstance(rows, types.IntegerLiteral):
+        return None
+    block = Block(x.dtype, rows.literal_value)
+    return block(x, rows), lambda _, b, __, args: pack(b, unpack(b, args[0]) * block.rows)
+
+
+@intrinsic
+def spread(_: Any, array: Any, offset: Any, rows: Any) -> Any:
+    """Row i holds array[offset + i] in every lane."""
+    if not isinstance(rows, types.IntegerLiteral):
+        return None
+    block = Block(array.dtype, rows.literal_value)
+
+    def emit(context: Any, b: Any, _: Any, args: Any) -> Any:
+        at = _pointer(context, b, array, args[0], args[1], block.vector.element)
+        values = (b.load(b.gep(at, [I32(i)])) for i in range(block.rows))
+        return pack(b, [splat(b, value, block.lanes) for value in values])
+
+    return block(array, types.intp, rows), emit
+
+
+@intrinsic
+def has_bit(_: Any, masks: Any, offset: Any, bit: Any, like: Any) -> Any:
+    """One row of the type of the array `like`: 1 where a lane's 32-bit mask has the bit."""
+    block = Block(like.dtype, 1)
+
+    def emit(context: Any, b: Any, _: Any, args: Any) -> Any:
+        words = ir.VectorType(I32, block.lanes)
+        sets = b.load(_pointer(context, b, masks, args[0], args[1], words), align=4)
+        wanted = splat(b, b.shl(I32(1), b.trunc(args[2], I32)), block.lanes)
+        found = b.icmp_unsigned("!=", b.and_(sets, wanted), constant(words, 0))
+        return pack(b, [b.uitofp(found, block.vector)])
+
+    return block(masks, types.intp, types.intp, like), emit
+
+
+@intrinsic
 def stack(_: Any, blocks: Any) -> Any:
     """One block with the rows of a tuple of blocks."""
 
@@ -90,6 +131,15 @@ def state_sum(_: Any, x: Any) -> Any:
         while len(totals) > 1:
             totals = [b.fadd(p, q) for p, q in zip(totals[::2], totals[1::2], strict=True)]
         return pack(b, totals)
+
+    return Block(x.dtype, 1)(x), emit
+
+
+@intrinsic
+def row_maximum(_: Any, x: Any) -> Any:
+    def emit(_: Any, b: Any, __: Any, args: Any) -> Any:
+        rows = unpack(b, args[0])
+        return pack(b, [reduce(lambda p, q: b.select(b.fcmp_ordered(">", p, q), p, q), rows)])
 
     return Block(x.dtype, 1)(x), emit
 
@@ -170,16 +220,19 @@ def look_up(_: Any, tables: Any, offset: Any, width: Any, codes: Any, at: Any, r
 
 @intrinsic
 def binary_exponent(_: Any, x: Any) -> Any:
-    """(2**-e, e) for each lane of a positive one-row block, where 2**e <= x < 2**(e+1)."""
+    """(2**-e, e) for each lane of a positive block, where 2**e <= x < 2**(e+1)."""
     shift, bias = _mantissa_and_bias(x)
     bits = _integers(x)
 
     def emit(context: Any, b: Any, signature: Any, args: Any) -> Any:
-        biased = b.lshr(b.bitcast(unpack(b, args[0])[0], bits), constant(bits, shift))
-        factor = b.shl(b.sub(constant(bits, 2 * bias), biased), constant(bits, shift))
-        e = b.trunc(b.sub(biased, constant(bits, bias)), ir.VectorType(I32, x.lanes))
-        both = [pack(b, [b.bitcast(factor, x.vector)]), pack(b, [b.sitofp(e, x.vector)])]
-        return context.make_tuple(b, signature.return_type, both)
+        factors, exponents = [], []
+        for row in unpack(b, args[0]):
+            biased = b.lshr(b.bitcast(row, bits), constant(bits, shift))
+            factor = b.shl(b.sub(constant(bits, 2 * bias), biased), constant(bits, shift))
+            e = b.trunc(b.sub(biased, constant(bits, bias)), ir.VectorType(I32, x.lanes))
+            factors.append(b.bitcast(factor, x.vector))
+            exponents.append(b.sitofp(e, x.vector))
+        return context.make_tuple(b, signature.return_type, [pack(b, factors), pack(b, exponents)])
 
     return types.UniTuple(x, 2)(x), emit
 
@@ -190,16 +243,45 @@ def power_of_two(_: Any, e: Any) -> Any:
     shift, bias = _mantissa_and_bias(e)
     bits = _integers(e)
 
-    def emit(_: Any, b: Any, __: Any, args: Any) -> Any:
-        (row,) = unpack(b, args[0])
+    def raised(b: Any, row: Any) -> Any:
         top = constant(e.vector, float(bias - 8))
         capped = b.select(b.fcmp_ordered("<", row, top), row, top)
         whole = b.sext(b.fptosi(capped, ir.VectorType(I32, e.lanes)), bits)
         power = b.shl(b.add(whole, constant(bits, bias)), constant(bits, shift))
         matters = b.fcmp_ordered(">", row, constant(e.vector, -bias / 3))
-        return pack(b, [b.select(matters, b.bitcast(power, e.vector), ir.Constant(e.vector, None))])
+        return b.select(matters, b.bitcast(power, e.vector), ir.Constant(e.vector, None))
 
-    return e(e), emit
+    return e(e), lambda _, b, __, args: pack(b, [raised(b, row) for row in unpack(b, args[0])])
+
+
+@intrinsic
+def exp_parts(_: Any, x: Any) -> Any:
+    """(p, f) with exp(x) = p + f, for x <= 0. As p is a power of two, p - 1 + f is a good expm1."""
+    shift, bias = _mantissa_and_bias(x)
+    bits, degree = _integers(x), 6 if shift == 23 else 13
+    magic = 1.5 * 2**shift + bias  # adding it rounds to a whole number, held in the low bits
+
+    def emit(context: Any, b: Any, signature: Any, args: Any) -> Any:
+        def fma(p: Any, q: Any, r: Any) -> Any:
+            return b.fadd(b.fmul(p, q, flags=FUSED), r, flags=FUSED)
+
+        def number(value: float) -> Any:
+            return constant(x.vector, value)
+
+        powers, rests = [], []
+        for row in unpack(b, args[0]):
+            least = number(-bias / 2)  # well clear of denormals, which are slow
+            row = b.select(b.fcmp_ordered(">", row, least), row, least)
+            whole = fma(row, number(1 / math.log(2)), number(magic))
+            rest = fma(b.fsub(whole, number(magic)), number(-math.log(2)), row)
+            series = number(1 / math.factorial(degree))
+            for order in range(degree - 1, 0, -1):
+                series = fma(series, rest, number(1 / math.factorial(order)))
+            powers.append(b.bitcast(b.shl(b.bitcast(whole, bits), constant(bits, shift)), x.vector))
+            rests.append(b.fmul(b.fmul(series, rest), powers[-1], flags=FUSED))
+        return context.make_tuple(b, signature.return_type, [pack(b, powers), pack(b, rests)])
+
+    return types.UniTuple(x, 2)(x), emit
 
 
 @intrinsic

@@ -32,3 +32,7 @@ TRANSPOSED, TABLE = 1, 2
 
 # Tip codes are stored in tiles of this many sites: codes[tile, taxon, site within the tile].
 TILE = 16
+
+# A component's row in the table of the per-site kernels has these parts, all of one width.
+# VECTORS runs on, with a part for each state. F81 needs only the first.
+PROFILE, EXIT, ROOT, INVERSE_ROOT, VALUES, VECTORS = range(6)

@@ -12,6 +12,7 @@ import numpy as np
 
 from heterotree.kernels.block import maximum
 from heterotree.kernels.compiler import VECTOR_BYTES, bare_kernel, inline
+from heterotree.kernels.functions import log, slope_rows
 from heterotree.kernels.lanes import (
     add_lane_sums,
     binary_exponent,
@@ -35,15 +36,6 @@ from heterotree.kernels.opcodes import (
     TILE,
     TIP,
 )
-
-
-@inline
-def _log(x: Any) -> Any:
-    """The natural logarithm to float32 accuracy, by the series of atanh."""
-    factor, e = binary_exponent(x * 2**0.5)
-    z = (x * factor - 1.0) / (x * factor + 1.0)
-    zz = z * z
-    return z * (((zz * (2 / 7) + 2 / 5) * zz + 2 / 3) * zz + 2.0) + e * 0.6931471805599453
 
 
 @cache
@@ -158,13 +150,9 @@ def make_sweep(S: int, dtype: str) -> Callable[..., None]:
 
                     like = like + 1e-12  # a site that a candidate rules out costs much, not all
                     if code == GAIN:
-                        add_lane_sums(sums, to, _log(like) * weight)
+                        add_lane_sums(sums, to, log(like) * weight)
                     elif code != STATES and code != OUTER:
-                        scale = (zero + 1.0) / like
-                        g = stack((g0, g1, g2)) * scale
-                        cross = g * stack((g1, g2, g0)) * scale
-                        rows = stack((_log(like), g, maximum(g, g * -1.0), g * g, cross))
-                        add_lane_sums(sums, to, rows * weight)
+                        add_lane_sums(sums, to, slope_rows(like, g0, g1, g2) * weight)
 
     return bare_kernel(sweep, f"_{S}_{dtype}")
 

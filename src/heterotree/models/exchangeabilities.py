@@ -25,7 +25,7 @@ class Exchangeabilities:
         *,
         listed: bool = False,
     ) -> None:
-        self.label, self.ties, self.listed = label, ties, listed
+        self.label, self.ties, self.listed, self.given = label, ties, listed, values
         free = np.isnan(values)
         self.free_parameters = int(free.sum() - free.all())
         self.name = label if free.all() else self._spell(values)

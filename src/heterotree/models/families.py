@@ -54,9 +54,7 @@ _KIND_WORDS = {"dna": "DNA", "protein": "protein", "states": "discrete-state"}
 _EXAMPLES = {"dna": "GTR+F+G4", "protein": "LG+G4", "states": "MK+G4"}
 
 _LATER = {
-    r"C[1-6]0|C[FK]\d+|N?CAT\d*(-.*)?|PMSF|EX[23]|EHO|EX_EHO|UL[23]|LG4[MX]?|F?MIX|H\d*": (
-        "mixture models are"
-    ),
+    r"C[1-6]0|C[FK]\d+|PMSF|EX[23]|EHO|EX_EHO|UL[23]|LG4[MX]?|F?MIX|H\d*": ("mixture models are"),
     r"UNREST|NONREV|NQ\..*|(RY|WS|MK)?\d+\.\d+[A-Z]?": "non-reversible models are",
     r"GY\w*|MG\w*|KOSI07|SCHN05|ECM\w*|F1X4|F3X4": "codon models are",
     r"MF|TEST\w*|MERGE": "model selection is",
@@ -95,6 +93,8 @@ def default_model(alphabet: Alphabet) -> str:
 
 
 def refuse_if_unsupported(term: Term) -> None:
+    if re.fullmatch(r"N?CAT\d*(-.*)?", term.key):
+        raise InputError(f"{term.text} is a Bayesian mixture; use it with `heterotree bayes`")
     for pattern, what in _LATER.items():
         if re.fullmatch(pattern, term.key):
             raise InputError(f"{term.text}: {what} not supported yet; use a model such as GTR+F+G4")

@@ -215,7 +215,7 @@ def make_model(text: str, alphabet: Alphabet, counts: Floats | None) -> Model:
     only from `counts[taxon, code]`. Without data, +F and +FO stand at the matrix's own
     frequencies, or at equal ones.
     """
-    with _naming(text):
+    with naming_model(text):
         if alphabet.size < 2:
             raise InputError("the data have only one state, and a model needs at least two")
         first, *rest = _expand_aliases(parse_terms(text))
@@ -268,14 +268,14 @@ def _base_frequencies(
 
 def usual_alphabet(text: str) -> tuple[Kind, int | None]:
     """With no data to say: the kind that a model is for, and the states that +F{...} lists."""
-    with _naming(text):
+    with naming_model(text):
         first, *rest = _expand_aliases(parse_terms(text))
         given = sort_additions(rest).get("frequencies")
     return usual_kind(first), None if given is None or given.values is None else len(given.values)
 
 
 @contextmanager
-def _naming(text: str) -> Iterator[None]:
+def naming_model(text: str) -> Iterator[None]:
     """Put the model string in front of any complaint about it."""
     try:
         yield

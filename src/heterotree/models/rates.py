@@ -64,20 +64,20 @@ class Gamma(Rates):
     def alpha(self, x: Floats) -> float:
         return math.exp(x[0]) if self._alpha is None else self._alpha
 
-    def _rates(self, alpha: float) -> Floats:
+    def rates_at(self, alpha: float) -> Floats:
         below = self._cdf(alpha + 1, self._quantile(alpha, self._cuts))
         # The small addition keeps the slowest class from underflowing to zero.
         rates: Floats = (below[1:] - below[:-1]) * self.count + 1e-20
         return rates
 
     def classes(self, x: Floats) -> Classes:
-        return self._rates(self.alpha(x)), self._weights
+        return self.rates_at(self.alpha(x)), self._weights
 
     def gradient(self, x: Floats, by_log_rates: Floats, by_weights: Floats) -> Floats:
         if not len(x):
             return NOTHING
         step = 1e-4
-        ratios = self._rates(math.exp(x[0] + step)) / self._rates(math.exp(x[0] - step))
+        ratios = self.rates_at(math.exp(x[0] + step)) / self.rates_at(math.exp(x[0] - step))
         return np.array([by_log_rates.dot(np.log(ratios)) / (2 * step)])
 
     def fixed_name(self, x: Floats) -> str:

@@ -1,0 +1,58 @@
+"""Starting points that differ widely from chain to chain, but need no long burn-in."""
+
+import numpy as np
+
+from heterotree.data.alignment import Alignment
+from heterotree.data.arrays import Floats
+from heterotree.data.patterns import find_patterns
+from heterotree.data.planted import PlantedTree, plant_tree
+from heterotree.data.tree import Tree
+from heterotree.data.tree_edit import canonical, match_taxa, unroot
+from heterotree.methods.bayes.engine import SiteEngine, Tallies
+from heterotree.methods.bayes.mixture import Mixture
+from heterotree.methods.bayes.mixture_moves import reallocate
+from heterotree.methods.bayes.priors import LONGEST
+from heterotree.methods.parsimony.fitch import Fitch
+from heterotree.models.bayesian import BayesModel
+
+_TREE_SITES = 500  # so few that even a long alignment gives each chain another tree
+_USUAL_LENGTH = 0.05
+
+
+def start_tree(
+    alignment: Alignment, given: Tree | None, speed: float, rng: np.random.Generator
+) -> PlantedTree:
+    """The given tree, or a parsimony tree of a few resampled sites."""
+    if given is None:
+        sample = rng.integers(alignment.num_sites, size=min(alignment.num_sites, _TREE_SITES))
+        patterns, _ = find_patterns(alignment.take_sites(sample))
+        tree = Fitch(patterns, patterns.weights).build_tree(rng)
+        lengths = np.full(len(tree.lengths), _USUAL_LENGTH)
+    else:
+        tree = plant_tree(match_taxa(canonical(unroot(given)), alignment.names))[0]
+        lengths = np.nan_to_num(tree.lengths, nan=_USUAL_LENGTH).clip(1e-4, 2.0)
+    lengths = np.minimum(lengths * rng.lognormal(0, 0.5) / speed, LONGEST / 10)
+    lengths[0] = 0
+    return tree.with_lengths(lengths)
+
+
+def start_mixture(
+    model: BayesModel, columns: Floats, guide: Tallies, engine: SiteEngine, rng: np.random.Generator
+) -> Mixture:
+    """Profiles made from random `columns`, which are (site, state) counts, with sites to match."""
+    sites, size = columns.shape
+    exchange = np.where(
+        np.isnan(model.exchange), rng.gamma(8, 1 / 8, len(model.exchange)), model.exchange
+    )
+    count = min(model.components or int(np.sqrt(sites) * rng.uniform(0.7, 4)) + 1, sites, 500)
+    seeds = columns[rng.choice(sites, count, replace=False)]
+    if not model.is_mixture:
+        seeds = columns.mean(axis=0, keepdims=True) * 50
+    profiles = rng.standard_gamma(2 * seeds + 6 / size + 0.2)
+    profiles = profiles / profiles.sum(axis=1, keepdims=True)
+    if model.frequencies is not None:
+        profiles = model.frequencies[None]
+    allocation = (np.arange(sites) % count).astype(np.int32)
+    base = np.full(size, rng.uniform(0.3, 1) if model.is_mixture else 1.0)
+    mixture = Mixture(model, profiles, allocation, exchange, base, count / 5)
+    return reallocate(mixture, guide, engine, rng) if model.is_mixture else mixture

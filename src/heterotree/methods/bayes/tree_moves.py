@@ -1,0 +1,125 @@
+"""Moves on the topology and the lengths, with histories and rate classes summed out.
+
+A sweep costs a pass over the whole tree however few candidates it scores, so each move weighs many.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from heterotree.data.arrays import Floats, Ints
+from heterotree.data.planted import PlantedTree, Topology
+from heterotree.kernels import opcodes as op
+from heterotree.kernels import planted, tree_draws
+from heterotree.kernels.tree_draws import OPTIONS
+from heterotree.methods.bayes.engine import Choices, Program, Scores, SiteEngine, link_graph
+from heterotree.methods.bayes.priors import LONGEST, accepts, draw_length_rate
+
+Rng = np.random.Generator
+
+
+def link_tree(topology: Topology, graph: Ints, gains: Ints, lengths: int) -> Program:
+    """The program for the tree's likelihood and the sinks `gains` of `graph`."""
+    top = topology.num_nodes - 1
+    reference = [op.REFERENCE, 2 * top + 1, *topology.kids[top].tolist(), -1, -1, -1]
+    whole = np.concatenate([graph, [reference]])
+    return link_graph(whole, np.concatenate([[len(graph)], gains]), lengths)
+
+
+def likelihood_program(topology: Topology) -> Program:
+    return link_tree(topology, topology.graph, np.empty(0, np.int64), topology.num_nodes)
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """The posterior of the tree, with all else held."""
+
+    engine: SiteEngine
+    rates: Floats
+    choices: Choices
+
+    def score(self, program: Program, lengths: Floats, key: int = 0) -> Scores:
+        return self.engine.score(program, lengths, self.rates, self.choices, key)
+
+    def gains(self, topology: Topology, graph: Ints, sinks: Ints, lengths: Floats) -> Scores:
+        return self.score(link_tree(topology, graph, sinks, len(lengths)), lengths)
+
+
+def move_edges(
+    tree: PlantedTree, target: Target, most: int, free: bool, rng: Rng
+) -> tuple[PlantedTree, bool]:
+    """Redraw up to `most` separate edges at once: their lengths and, if `free`, their resolutions.
+
+    Each is drawn as if the others stood still, and one Metropolis step corrects for that.
+    Also returns whether that step passed.
+    """
+    topology, lengths = tree.topology, tree.lengths
+    nodes = topology.num_nodes
+    keys = rng.random(nodes - 1)
+    if free:
+        keys[topology.num_tips - 1 : -1] -= 1  # inner edges first
+    edges = tree_draws.separate_edges(topology.parent, keys.argsort() + 1, most)
+    rate = draw_length_rate(lengths, target.choices.mixture, rng)
+    pair = np.stack([lengths[edges]] * 2, axis=1)
+    pair[:, 1] *= np.exp(rng.standard_normal(len(edges)) * 1.2)
+    priors = np.where(pair > LONGEST, -np.inf, np.log(pair) - rate * pair)
+    each = np.arange(len(edges))
+
+    def weigh(
+        topology: Topology, lengths: Floats, others: Floats, priors: Floats
+    ) -> tuple[float, Floats]:
+        """The log posterior, and the logarithm of each option's chance."""
+        arrays = topology.parent, topology.kids, topology.graph
+        graph, sinks, places = tree_draws.option_graph(*arrays, edges, free)
+        scores = target.gains(topology, graph, sinks, np.concatenate([lengths, others]))
+        logs = np.full((len(edges), OPTIONS // 2, 2), -np.inf)
+        logs[:, 0, 0] = 0
+        logs.ravel()[places] = scores.gains
+        logs = (logs + priors[:, None]).reshape(-1, OPTIONS)
+        posterior = scores.log_likelihood + priors[:, 0].sum()
+        return posterior, logs - np.logaddexp.reduce(logs, axis=1, keepdims=True)
+
+    before, forward = weigh(topology, lengths, pair[:, 1], priors)
+    chosen = (forward + rng.gumbel(size=forward.shape)).argmax(axis=1)
+    if not chosen.any():
+        return tree, True
+    parent, kids, lengths = topology.parent.copy(), topology.kids.copy(), lengths.copy()
+    tree_draws.resolve(parent, kids, edges, chosen // 2)
+    swapped = (chosen % 2 == 1)[:, None]
+    pair, priors = (
+        np.where(swapped, pair[:, ::-1], pair),
+        np.where(swapped, priors[:, ::-1], priors),
+    )
+    lengths[edges] = pair[:, 0]
+    after, back = weigh(Topology(parent, kids), lengths, pair[:, 1], priors)
+    if not accepts(after - before + (back[each, chosen] - forward[each, chosen]).sum(), rng):
+        return tree, False
+    if chosen.max() < 2:
+        return tree.with_lengths(lengths), True
+    return PlantedTree.from_parents(parent, lengths), True
+
+
+def regraft(tree: PlantedTree, target: Target, rng: Rng) -> PlantedTree:
+    """Cut off a random side, and join it by a Gibbs draw among one point on every other branch."""
+    topology, lengths = tree.topology, tree.lengths
+    nodes = topology.num_nodes
+    joint, which = divmod(int(rng.random() * topology.incoming.size), 3)
+    branches = topology.incoming[joint] % nodes
+    moves = tree_draws.regraft_targets(topology.parent, topology.incoming[joint, which])
+    one, other = lengths[branches[which - 1]], lengths[branches[which - 2]]
+    if len(moves) == 0 or one + other > LONGEST:
+        return tree
+    # Points follow the arcsine law, since many belong close to a node.
+    angles, whole = rng.random(len(moves)) * (math.pi / 2), lengths[moves[:, 1]]
+    new = np.empty((len(moves), 4))
+    new[:, 0], new[:, 1] = whole * np.sin(angles) ** 2, whole * np.cos(angles) ** 2
+    new[:, 2], new[:, 3] = lengths[branches[which]], one + other
+    graph, sinks, _ = planted.regraft_graph(topology.parent, topology.kids, topology.graph, moves)
+    graph[sinks, op.CODE], graph[sinks, op.C] = op.GAIN, moves[0, 0]
+    gains = target.gains(topology, graph, sinks, np.concatenate([lengths, new.ravel()])).gains
+    logs = gains + np.log(new[:, 0] * new[:, 1] / (one * other)) / 2 + rng.gumbel(size=len(moves))
+    best = int(logs.argmax())
+    if logs[best] <= rng.gumbel():
+        return tree
+    return tree.regraft(moves[best : best + 1], new[best : best + 1, :3])[0]
