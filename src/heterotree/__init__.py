@@ -13,11 +13,15 @@ from heterotree.version import __version__
 if TYPE_CHECKING:
     from heterotree.api import tree
     from heterotree.api.ancestors import Ancestors
+    from heterotree.api.bayes import bayes
+    from heterotree.api.bayes_result import BayesResult
     from heterotree.api.check import CheckResult, check
     from heterotree.api.convert import ConvertResult, convert
+    from heterotree.api.diagnose import DiagnoseResult, diagnose
     from heterotree.api.dry_run import DryRun
     from heterotree.api.fit import FitResult, fit
     from heterotree.api.infer import InferResult, infer
+    from heterotree.api.predict import PredictResult, predict
     from heterotree.api.random_tree import random_tree
     from heterotree.api.recode import RecodeResult, recode
     from heterotree.api.result import Result
@@ -34,11 +38,15 @@ if TYPE_CHECKING:
 else:
     _MODULES = {
         "api.ancestors": ["Ancestors"],
+        "api.bayes": ["bayes"],
+        "api.bayes_result": ["BayesResult"],
         "api.check": ["CheckResult", "check"],
         "api.convert": ["ConvertResult", "convert"],
+        "api.diagnose": ["DiagnoseResult", "diagnose"],
         "api.dry_run": ["DryRun"],
         "api.fit": ["FitResult", "fit"],
         "api.infer": ["InferResult", "infer"],
+        "api.predict": ["PredictResult", "predict"],
         "api.random_tree": ["random_tree"],
         "api.recode": ["RecodeResult", "recode"],
         "api.result": ["Result"],
@@ -65,25 +73,31 @@ else:
 __all__ = [
     "Alignment",
     "Ancestors",
+    "BayesResult",
     "CheckResult",
     "ConvertResult",
+    "DiagnoseResult",
     "DryRun",
     "FitResult",
     "InferResult",
     "InputError",
+    "PredictResult",
     "RecodeResult",
     "Result",
     "SimulateResult",
     "Tree",
     "__version__",
     "alignment_from_sequences",
+    "bayes",
     "check",
     "convert",
+    "diagnose",
     "fit",
     "format_alignment",
     "format_newick",
     "infer",
     "parse_trees",
+    "predict",
     "random_tree",
     "read_alignment",
     "read_trees",

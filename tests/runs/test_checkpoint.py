@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 from heterotree.runs import checkpoint
-from heterotree.runs.checkpoint import Checkpoints, UnreadableCheckpointError
+from heterotree.runs.archive import UnreadableArchiveError, read_archive, write_archive
+from heterotree.runs.checkpoint import Checkpoints
 from heterotree.runs.folder import Folder
 from heterotree.runs.reporter import Reporter
 
@@ -45,6 +46,15 @@ def test_states_come_back_bit_for_bit(tmp_path_factory, value):
     assert exactly(Checkpoints(Folder(path)).load()) == exactly({"key": {"value": value}})
 
 
+@settings(max_examples=50)
+@given(st.lists(VALUES), st.integers(1, 100))
+def test_pooled_arrays_come_back_bit_for_bit(tmp_path_factory, values, limit):
+    path = tmp_path_factory.mktemp("pool") / "values.npz"
+    with path.open("wb") as handle:
+        write_archive(handle, 7, {"values": values}, pool_below=limit)
+    assert exactly(read_archive(path, 7, "values")["values"]) == exactly(values)
+
+
 def test_states_of_earlier_stages_survive_a_second_interruption(tmp_path):
     store(tmp_path, {"first": {"x": np.int64(1)}})
     checkpoints = Checkpoints(Folder(tmp_path))
@@ -61,12 +71,12 @@ def test_damage_anywhere_is_noticed_or_harmless(tmp_path):
     whole = path.read_bytes()
     for place in range(0, len(whole), 3):
         path.write_bytes(whole[:place])
-        with pytest.raises(UnreadableCheckpointError):
+        with pytest.raises(UnreadableArchiveError):
             Checkpoints(Folder(tmp_path)).load()
         path.write_bytes(whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :])
         try:
             loaded = Checkpoints(Folder(tmp_path)).load()
-        except UnreadableCheckpointError:
+        except UnreadableArchiveError:
             continue
         assert exactly(loaded) == exactly(states)
 
@@ -74,7 +84,7 @@ def test_damage_anywhere_is_noticed_or_harmless(tmp_path):
 def test_another_format_is_not_read(tmp_path, monkeypatch):
     store(tmp_path, {"key": {}})
     monkeypatch.setattr(checkpoint, "FORMAT", checkpoint.FORMAT + 1)
-    with pytest.raises(UnreadableCheckpointError, match="another version"):
+    with pytest.raises(UnreadableArchiveError, match="another version"):
         Checkpoints(Folder(tmp_path)).load()
 
 

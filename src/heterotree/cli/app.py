@@ -15,8 +15,8 @@ from heterotree.errors import InputError
 from heterotree.version import __version__
 
 _UNAVAILABLE_COMMANDS = {
-    *("align", "audit", "bayes", "diagnose", "distance", "parsimony", "predict"),
-    *("select", "tree date", "tree draw"),
+    *("align", "audit", "distance", "parsimony", "select"),
+    *("tree date", "tree draw"),
 }
 _UNAVAILABLE_OPTIONS = {
     "-p": "partitioned models",
@@ -54,9 +54,12 @@ app = App(
 app.command(infer, sort_key=0)
 app.command(fit, sort_key=1)
 app.command(check, sort_key=2)
-app.command(recode, sort_key=3)
-app.command(simulate, sort_key=4)
-app.command(convert, sort_key=5)
+app.command("heterotree.cli.bayes:bayes", name="bayes", sort_key=3)
+app.command("heterotree.cli.diagnose:diagnose", name="diagnose", sort_key=4)
+app.command("heterotree.cli.predict:predict", name="predict", sort_key=5)
+app.command(recode, sort_key=6)
+app.command(simulate, sort_key=7)
+app.command(convert, sort_key=8)
 app.command(tree.app)
 
 

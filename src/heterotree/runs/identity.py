@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -43,7 +44,7 @@ def check_seed(seed: int) -> int:
     return int(seed)
 
 
-def differences(old: Record, new: Record) -> list[str]:
+def differences(old: Record, new: Record, ignored: Collection[str] = ()) -> list[str]:
     """How the run described by `old` differs from `new`, in words. A seed of None fits any."""
     if old["command"] != new["command"]:
         return [f"it is a run of '{old['command']}'"]
@@ -54,7 +55,7 @@ def differences(old: Record, new: Record) -> list[str]:
     ]
     for name in {**old["options"], **new["options"]}:
         was, now = old["options"].get(name), new["options"].get(name)
-        if was != now:
+        if was != now and name not in ignored:
             found.append(f"--{name.replace('_', '-')} was {_brief(was)} and is now {_brief(now)}")
     if new["seed"] not in (None, old["seed"]):
         found.append(f"--seed was {old['seed']} and is now {new['seed']}")

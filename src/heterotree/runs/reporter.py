@@ -2,7 +2,8 @@
 
 import time
 
-from heterotree.runs.checkpoint import Checkpoints, UnreadableCheckpointError
+from heterotree.runs.archive import UnreadableArchiveError
+from heterotree.runs.checkpoint import Checkpoints
 from heterotree.runs.display import Display
 from heterotree.runs.folder import Folder
 from heterotree.runs.monitor import Monitor, State
@@ -39,7 +40,7 @@ class Reporter(Monitor):
         self._flush_log()
         try:
             self._restored = self._checkpoints.load()
-        except UnreadableCheckpointError as error:
+        except UnreadableArchiveError as error:
             # Not kept as a warning: the result is the same as that of an unbroken run.
             self._say(f"Warning: {error}, so the run starts again from the beginning.", show=True)
         if self._restored:

@@ -12,7 +12,7 @@ with run.working(["alignment.fasta"]):
 import json
 import os
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -29,6 +29,8 @@ class Run:
     """Making one only looks at the folder: it settles `seed` and `finished`, or refuses.
 
     `options` holds, as JSON values, every option that can change the result (so not threads).
+    Those named in `adjustable` may differ from the folder's run: it is then taken up again
+    rather than refused, and `resumes` is set as it is for an interrupted one.
     With `out=None` nothing is ever written, and the rest works alike.
     """
 
@@ -42,12 +44,15 @@ class Run:
         seed: int | None = None,
         force: bool = False,
         quiet: bool = True,
+        adjustable: Collection[str] = (),
     ) -> None:
         self.path = None if out is None else Path(out)
         self.monitor = Reporter(quiet=quiet)
         self.finished: Record | None = None
-        self._folder = None if self.path is None else Folder(self.path)
+        self.folder = None if self.path is None else Folder(self.path)
+        self.resumes = False
         self._force = force
+        self._adjustable = adjustable
         self._input_paths = [item.path for item in inputs.values() if item.path]
         self._files: list[str] = []
         self._request: Record = {
@@ -58,9 +63,12 @@ class Run:
             "inputs": {role: item.record() for role, item in inputs.items()},
             "options": json.loads(json.dumps(options)),
         }
-        if self._folder and (old := self._folder.manifest()) and self._continues(self._folder, old):
+        if self.folder and (old := self.folder.manifest()) and self._continues(self.folder, old):
             self._request["seed"] = old["seed"]
-            self.finished = self._folder.result(old)
+            self.resumes = True
+            result = self.folder.result(old)
+            if result and not differences({**old, **result}, self._request):
+                self.finished = result
         elif seed is None:
             self._request["seed"] = choose_seed()
         self.seed: int = self._request["seed"]
@@ -69,18 +77,24 @@ class Run:
 
     def check_files(self, files: Sequence[str]) -> None:
         """Refuse if the run could not write `files` without harm."""
-        if self._folder:
-            self._folder.check_free(files, self._folder.manifest(), self._input_paths)
+        if self.folder:
+            self.folder.check_free(files, self.folder.manifest(), self._input_paths)
 
     @contextmanager
-    def working(self, files: Sequence[str]) -> Iterator[None]:
-        """Take the folder for the work. `files` names all that `write` will be given."""
+    def working(
+        self, files: Sequence[str], inspect: Callable[[], None] = lambda: None
+    ) -> Iterator[None]:
+        """Take the folder for the work. `files` names all that the run will write.
+
+        `inspect` sees the folder locked but still untouched, and so may refuse without harm,
+        or have the earlier run's files removed by unsetting `resumes`.
+        """
         self._files = list(files)
         self.check_files(files)
         with ExitStack() as stack:
-            if self._folder:
-                stack.enter_context(self._folder.locked())
-                self._claim(self._folder)
+            if self.folder:
+                stack.enter_context(self.folder.locked())
+                self._claim(self.folder, inspect)
             try:
                 yield
             except BaseException as error:
@@ -94,8 +108,8 @@ class Run:
         """Write one of the run's files. Text in pieces is streamed, or unread with no folder."""
         if name not in self._files:
             raise ValueError(f"{name} was not declared to working()")
-        if self._folder:
-            with self._folder.create(name) as handle:
+        if self.folder:
+            with self.folder.create(name) as handle:
                 for piece in [text] if isinstance(text, str) else text:
                     handle.write(piece.encode())
 
@@ -107,15 +121,15 @@ class Run:
         """Write result.json, which marks the run as finished, and return what it holds."""
         text = format_record(self.record(results, self._files))
         self.monitor.log("Finished.")
-        if self._folder:
-            self._folder.write(RESULT, text)
-            self._folder.remove(CHECKPOINT)
+        if self.folder:
+            self.folder.write(RESULT, text)
+            self.folder.remove(CHECKPOINT)
         record: Record = json.loads(text)
         return record
 
     def _continues(self, folder: Folder, old: Record) -> bool:
         """Whether this run takes up the one in the folder, rather than replacing it."""
-        found = differences(old, self._request)
+        found = differences(old, self._request, self._adjustable)
         if found and not self._force:
             raise InputError(
                 f"{folder.path} holds a different run: {'; '.join(found)}. "
@@ -124,10 +138,12 @@ class Run:
         # A job that is requeued with --force in its command line must not lose its progress.
         return not found and not (self._force and folder.result(old))
 
-    def _claim(self, folder: Folder) -> None:
+    def _claim(self, folder: Folder, inspect: Callable[[], None]) -> None:
         # Look again: another run may have come and gone before the lock was ours.
         old = folder.manifest()
-        if old and not self._continues(folder, old):
+        self.resumes = old is not None and self._continues(folder, old)
+        inspect()
+        if old and not self.resumes:
             folder.clear(old, self._input_paths)
         folder.write(MANIFEST, format_record({**self._request, "files": self._files}))
         folder.remove(RESULT)
