@@ -9,6 +9,14 @@ import numpy as np
 from heterotree.data.alignment import Alignment
 from heterotree.data.arrays import Codes, Floats
 
+ADEQUATE, ACCEPTABLE = 2, 3  # the sizes of z at which these bands end
+_BANDS = (
+    (ADEQUATE, "adequate"),
+    (ACCEPTABLE, "acceptable"),
+    (5, "acceptable to fairly poor"),
+    (10, "poor"),
+    (np.inf, "very poor"),
+)
 _ROUNDING = 1e-12
 
 
@@ -65,3 +73,8 @@ def familywise(observed: Floats, replicates: Floats) -> tuple[Floats, Floats]:
     highest = (apart / np.sqrt(np.maximum(others, _ROUNDING**2))).max(axis=1)
     as_high = count - np.searchsorted(np.sort(highest), z)
     return z, np.where(observed > mean + _ROUNDING, (1 + as_high) / (1 + count), 1.0)
+
+
+def band(z: float | None) -> str | None:
+    """How well a model fits, in the words of Giacomelli et al. (2022) for the size of z."""
+    return None if z is None else next(words for limit, words in _BANDS if abs(z) < limit)
