@@ -1,0 +1,1 @@
+"""Posterior sampling under site-heterogeneous models."""
