@@ -35,7 +35,9 @@ def with_gaps_of(data: Alignment, codes: Codes) -> Alignment:
     return replace(data, codes=np.where(data.codes < data.alphabet.size, codes, data.codes))
 
 
-def compare(observed: float, replicates: Sequence[float], *, low: bool = False) -> Comparison:
+def compare(
+    observed: float, replicates: Sequence[float] | Floats, *, low: bool = False
+) -> Comparison:
     """A one-sided test for a high value, or a `low` one. The data count as a replicate in p."""
     values = np.asarray(replicates)
     sign, mean, sd = -1 if low else 1, float(values.mean()), float(values.std())
