@@ -3,14 +3,14 @@
 import glob
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from heterotree.api.inputs import FilePath
 from heterotree.data.names import listing
 from heterotree.errors import InputError
-from heterotree.formats.chains import is_trace
+from heterotree.formats.chains import is_trace, is_treelist
 from heterotree.formats.files import naming, read_text
 
 _PACKINGS = ("", ".gz", ".bz2", ".xz")
@@ -98,10 +98,17 @@ def _single_file(source: str) -> ChainFiles:
     if not os.path.isfile(source):
         raise InputError(f"{source} is a pipe or a device. Give the chain's files, packed or not.")
     with naming(source):
-        traced = is_trace(read_text(source))
-    return ChainFiles(source, *((Path(source), None) if traced else (None, Path(source))))
+        text = read_text(source)
+    if is_treelist(text):
+        return ChainFiles(source, None, Path(source))
+    if is_trace(text):
+        return ChainFiles(source, Path(source), None)
+    raise InputError(
+        f"{source} is neither a trace, with a loglik column, nor a list of trees. "
+        "Give the folder of a bayes run, or the names of chains."
+    )
 
 
-def _numbers_in_order(name: str) -> Sequence[str]:
+def _numbers_in_order(name: str) -> list[str]:
     """Sorts chain2 before chain10."""
     return [part.zfill(12) if part.isdigit() else part for part in re.split(r"(\d+)", name)]

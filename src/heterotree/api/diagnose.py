@@ -174,7 +174,7 @@ def diagnose(
     used = (chain[kind] for chain in details for kind in ("trace", "treelist") if chain[kind])
     dropped = min(part["burnin"] for part in used)
     convergence = replace(assess(columns, values, trees, burnin=0), burnin=dropped)
-    record = convergence.record() | {"chain_files": details}
+    record: Record = convergence.record() | {"chain_files": details}
     files: dict[str, Iterable[str]] = {}
     if columns:
         files["convergence.tsv"] = _convergence_table(convergence)

@@ -15,14 +15,14 @@ from heterotree.data.arrays import Floats
 from heterotree.data.tree import Tree
 from heterotree.errors import InputError
 from heterotree.formats.files import naming, read_text
-from heterotree.formats.statements import unquote
+from heterotree.formats.statements import is_nexus, unquote
 from heterotree.formats.trees import parse_trees
 
 _BOOKKEEPING = ("iter", "time", "topo")
 # PhyloBayes's codon models call the first parameter lnL.
-_HEADER = re.compile(r"^.*\b(?:loglik|lnL)\b.*$", re.MULTILINE | re.IGNORECASE)
+_HEADER = re.compile(r"^(?!# ).*\b(?:loglik|lnL)\b.*$", re.MULTILINE | re.IGNORECASE)
 _LINE = re.compile(r"\S.*")
-_ONE_TREE = re.compile(r"\([^;]*;\s*")
+_ONE_TREE = re.compile(r"\([^;]*+;\s*")
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +47,11 @@ def format_trace_row(
 
 
 def is_trace(text: str) -> bool:
-    return not text.lstrip().startswith("(") and _HEADER.search(text) is not None
+    return _HEADER.search(text) is not None
+
+
+def is_treelist(text: str) -> bool:
+    return is_nexus(text) or re.match(r"\s*(?:\[[^\]]*\]\s*)*\(", text) is not None
 
 
 def read_trace(path: str | PathLike[str]) -> Trace:
@@ -127,10 +131,9 @@ class TreeList:
         self._text = text
         self._spans = [line.span() for line in _LINE.finditer(text)]
         self._trees: list[Tree] | None = None
-        if all(_ONE_TREE.fullmatch(text, *span) for span in self._spans[:-1]):
-            if self._spans and not self._is_whole(self._spans[-1]):
-                self._spans.pop()
-        else:
+        if self._spans and _is_half_a_tree(text[slice(*self._spans[-1])]):
+            self._spans.pop()
+        if not all(_ONE_TREE.fullmatch(text, *span) for span in self._spans):
             self._trees = self._parse_all()
 
     def __len__(self) -> int:
@@ -147,20 +150,24 @@ class TreeList:
             cause = re.sub(r"^tree: (tree 1 \(line 1\): )?", "", str(error))
             raise InputError(f"{self.source}: tree {index + 1} (line {line}): {cause}") from None
 
-    def _is_whole(self, span: tuple[int, int]) -> bool:
-        line = self._text[slice(*span)]
-        with suppress(InputError):
-            return not line.startswith("(") or ";" in line[-2:] or bool(parse_trees(line))
-        return False
-
     def _parse_all(self) -> list[Tree]:
         """NEXUS, comments, or trees that run over several lines."""
         try:
             return parse_trees(self._text, self.source)
         except InputError:
-            if self._text.rstrip().endswith(";") or ";" not in self._text:
+            # The last tree may be unfinished. The semicolon before it ends a line.
+            whole = self._text[: self._text.rfind(";\n") + 1]
+            if not whole or self._text.rstrip().endswith(";"):
                 raise
-            return parse_trees(self._text[: self._text.rindex(";") + 1], self.source)
+            return parse_trees(whole, self.source)
+
+
+def _is_half_a_tree(line: str) -> bool:
+    if not line.startswith("(") or line.rstrip().endswith(";"):
+        return False
+    with suppress(InputError):
+        return not parse_trees(line)
+    return True
 
 
 def read_treelist(path: str | PathLike[str]) -> TreeList:

@@ -116,7 +116,8 @@ def _autocovariance(chains: Floats) -> Floats:
     centred = np.ascontiguousarray((chains - chains.mean(axis=1, keepdims=True)).swapaxes(1, 2))
     spectrum = np.fft.rfft(centred, padded)
     power = (spectrum.real**2 + spectrum.imag**2).mean(axis=0)
-    return np.fft.irfft(power, padded)[:, :count].T / count
+    covariance: Floats = np.fft.irfft(power, padded)[:, :count].T / count
+    return covariance
 
 
 def _normal_scores(chains: Floats) -> Floats:

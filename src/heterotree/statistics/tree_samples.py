@@ -202,7 +202,7 @@ class TreeSamples:
         return SplitAgreement(
             samples=tuple(len(trees) for _, trees in kept),
             maxdiff=float(gaps.max(initial=0)),
-            meandiff=float(np.average(mean_gaps, weights=shares.mean(axis=0))) if len(seen) else 0,
+            meandiff=float(np.average(mean_gaps, weights=shares.mean(axis=0))),
             worst_taxa=() if worst is None else self._taxa(seen[worst]),
             worst_frequencies=() if worst is None else tuple(shares[:, worst].tolist()),
             uncertain=len(uncertain),
@@ -276,7 +276,8 @@ def _size(stretches: Sequence[_Stretch]) -> int:
 
 
 def _shares(counts: Ints, stretches: Sequence[_Stretch]) -> Floats:
-    return counts / np.array([[float(len(trees))] for _, trees in stretches])
+    shares: Floats = counts / np.array([[float(len(trees))] for _, trees in stretches])
+    return shares
 
 
 def _is_uncertain(counts: Ints, total: int) -> NDArray[np.bool_]:
