@@ -15,6 +15,7 @@ from heterotree.models.process import Process
 from heterotree.runs.reporter import Reporter
 from heterotree.statistics.composition import composition_statistics, state_counts
 from heterotree.statistics.simulation import simulate_alignment
+from heterotree.workflows.predict_summary import preference
 
 SITES = 400
 
@@ -161,6 +162,28 @@ def test_scores_are_not_compared_across_different_data(gtr, mixed):
 def test_row_order_and_the_spelling_of_gaps_do_not_make_other_data(gtr, mixed):
     rows = {name: row.replace("-", "N") for name, row in reversed(mixed.sequences().items())}
     assert len(predict(gtr, short_run(rows), samples=2).comparison) == 2
+
+
+def test_runs_that_read_ambiguity_codes_differently_are_not_compared(mixed):
+    rows = mixed.sequences()
+    rows["t0"] = "R" + rows["t0"][1:]
+    with pytest.raises(InputError, match="ambiguity codes as missing"):
+        predict(short_run(rows), short_run(rows, partial_ambiguity=True))
+
+
+def test_the_burnin_is_by_default_the_runs_own(mixed):
+    result = predict(short_run(mixed, burnin=7), skip_scores=True)
+    assert (result.record["burnin"], result.record["replicates"]) == (7, 6)
+
+
+def test_a_lead_within_two_standard_errors_is_no_preference():
+    def verdict(difference):
+        best = {"run": "a", "model": "GTR"}
+        other = {"run": "b", "model": "HKY", "loo_difference": difference}
+        return preference([best, {**other, "loo_difference_se": 0.1}])
+
+    assert "do not choose" in verdict(-0.19)
+    assert verdict(-0.21).startswith("LOO-CV prefers a (GTR), by 0.21 per site")
 
 
 def test_doubtful_runs_are_warned_of(mixed, tmp_path):

@@ -107,7 +107,7 @@ def predict(
     up to `samples` stored samples per chain, and the variation in composition across its sites
     and taxa is compared with the data's. LOO-CV and wAIC then rank runs on the same alignment.
     They cost a likelihood for every profile of a mixture, and `skip_scores` leaves them out.
-    `burnin` is a number of cycles, a proportion or a percentage.
+    `burnin` is a number of cycles, a proportion or a percentage, and by default the run's own.
 
     Files are written only if `out` names a folder, and the same call then resumes an
     interrupted run or returns a finished one.
@@ -205,6 +205,8 @@ def _load(runs: Sequence["FilePath | BayesResult"], out: FilePath | None) -> lis
 
 def _job(source: _Source, burnin: float | str | None, samples: int | None, score: bool) -> Job:
     posterior = source.posterior
+    if burnin is None and source.result:
+        burnin = source.result["burnin"]
     dropped = burnin_count(burnin, posterior.cycles, f"cycles of {source.name}")
     job = make_job(source.name, posterior, dropped, samples, score)
     if min(map(len, job.checked)) < 2:

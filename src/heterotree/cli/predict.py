@@ -30,7 +30,7 @@ def predict(
     runs
         The output folders of one or more runs of bayes.
     burnin
-        Cycles to drop from the start of each chain, or a share such as 25%. By default a fifth.
+        Cycles to drop from each chain, or a share such as 25%. By default the run's own.
     samples
         Use this many of each chain's stored samples. By default 50 to 500, fewer on large data.
     skip_scores

@@ -70,7 +70,7 @@ def _judge(record: Record, names: Sequence[str], among: str) -> tuple[str, bool]
     name = max(scores, key=lambda name: scores[name] if missed else abs(scores[name]))
     z = scores[name]
     line = f"Across {among}, the fit of {record['model']} is {band(z)} "
-    line += f"({_label(name)}, z = {z:.1f})"
+    line += f"({_label(name)}, z = {z:z.1f})"
     if abs(z) >= ACCEPTABLE:
         line += f": {among} differ {'more' if missed else 'less'} in composition than it predicts"
     return line + ".", missed
@@ -124,7 +124,7 @@ def _run_overview(record: Record) -> list[str]:
             [
                 t["name"],
                 f"{t['shift']:.1%}",
-                _show(t["z"], ".1f"),
+                _show(t["z"], "z.1f"),
                 *(f"{t[key]:.2g}" for key in ("p", "p_adjusted")),
                 t["fit"] or "NA",
             ]
@@ -140,7 +140,7 @@ def _run_overview(record: Record) -> list[str]:
             [
                 f"{_label(name):8}  {_STATISTICS[name]}",
                 *(f"{c[key]:.4g}" for key in ("observed", "expected")),
-                _show(c["z"], ".1f"),
+                _show(c["z"], "z.1f"),
                 f"{c['p']:.2g}",
                 c["fit"] or "NA",
             ]
