@@ -191,6 +191,7 @@ def test_doubtful_runs_are_warned_of(mixed, tmp_path):
     text = " ".join(predict(tmp_path, samples=99).warnings)
     for words in ("had not converged", "only 8 stored", "16 replicates", "fewer than 10 effective"):
         assert words in text
+    assert "cycles that tune" in text
     (tmp_path / "result.json").write_text(json.dumps({**run.record, "converged": True}))
     assert "provisional" not in " ".join(predict(tmp_path).warnings)
     (tmp_path / "result.json").unlink()

@@ -76,9 +76,14 @@ def _spread(states: Sequence[State], count: int) -> list[State]:
 def run_job(job: Job, key: str, seed: int, threads: int, monitor: Monitor) -> Prediction:
     """Each sample has random numbers of its own, so neither threads nor a restart change them."""
     from heterotree.kernels.compiler import announcing  # loads Numba
-    from heterotree.methods.bayes.sampler import Sampler
+    from heterotree.methods.bayes.sampler import TUNING_CYCLES, Sampler
 
     posterior = job.posterior
+    if job.burnin < TUNING_CYCLES:
+        monitor.warn(
+            f"The burn-in of {job.name} is shorter than the {TUNING_CYCLES} cycles that tune the "
+            "moves. Give a longer --burnin."
+        )
     with threadpool_limits(1, "blas"), announcing(monitor.note):
         sampler = Sampler(
             job.data,
