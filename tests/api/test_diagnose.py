@@ -178,6 +178,25 @@ def test_the_command_and_its_files(chains, command):
     assert sizes == pytest.approx(record["ess"], rel=1e-5)
 
 
+@pytest.mark.parametrize(("count", "converged"), [(40, False), (1000, True)])
+def test_an_unconverged_consensus_is_marked(tmp_path, count, converged):
+    for seed in (1, 2):
+        write_chain(tmp_path / f"chain{seed}", seed, count)
+    assert heterotree.diagnose(tmp_path, out=tmp_path / "out").converged == converged
+    assert ("provisional" in (tmp_path / "out/tree.nwk").read_text()) != converged
+
+
+@pytest.mark.parametrize("fixed", [False, True])
+def test_a_run_of_bayes_gets_the_figures_that_it_reported(examples, tmp_path, fixed):
+    start = {"tree": examples / "simulated.nwk", "fixed_topology": True} if fixed else {}
+    options = {"model": "GTR+G4", "keep_sites": "1-60", "cycles": 50, "seed": 1, "threads": 1}
+    run = heterotree.bayes(examples / "simulated.fasta", **options, **start, out=tmp_path)
+    found = heterotree.diagnose(tmp_path).record
+    for key in ("burnin", "maxdiff", "meandiff", "means", "ess", "rel_diff", "rhat", "level"):
+        assert found[key] == run.record[key]
+    assert found.get("tree") == (None if fixed else run.record["tree"])
+
+
 def test_asking_again_neither_fails_nor_overwrites(chains, command):
     first = command("diagnose", "run.bayes", "--json").out
     again = command("diagnose", "run.bayes", "--json")

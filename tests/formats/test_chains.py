@@ -64,6 +64,11 @@ def test_ways_of_saving_a_trace(text, tmp_path):
     assert (trace.columns, trace.values.tolist()) == (("loglik", "alpha"), ROWS)
 
 
+def test_columns_are_known_by_name():
+    trace = parse_trace("alpha\ttime\tlnL\t\titer\n0.5\t3\t-9\t\t0\n")
+    assert (trace.columns, trace.values.tolist()) == (("alpha", "lnL"), [[0.5, -9]])
+
+
 def test_a_trace_cut_anywhere_in_its_last_row_loses_only_that_row():
     for end in range(TRACE.rindex("3\t"), len(TRACE) - 1):
         assert parse_trace(TRACE[:end]).values.tolist() == ROWS[:-1]

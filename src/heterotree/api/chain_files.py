@@ -12,6 +12,7 @@ from heterotree.data.names import listing
 from heterotree.errors import InputError
 from heterotree.formats.chains import is_trace, is_treelist
 from heterotree.formats.files import naming, read_text
+from heterotree.runs.folder import Folder
 
 _PACKINGS = ("", ".gz", ".bz2", ".xz")
 _CHAIN_FILE = re.compile(r"(.+)\.(trace|treelist)(?:\.gz|\.bz2|\.xz)?", re.DOTALL)
@@ -74,7 +75,15 @@ def _chain(name: str, given: str = "") -> list[ChainFiles]:
     for kind in ("trace", "treelist"):
         paths = sorted((f"{name}.{kind}{end}" for end in _PACKINGS), key=given.__ne__)
         files.append(next((Path(path) for path in paths if os.path.exists(path)), None))
-    return [ChainFiles(name, *files)] if any(files) else []
+    trace, treelist = files
+    if trace and _had_fixed_topology(trace):
+        treelist = None  # Its trees agree by assumption.
+    return [ChainFiles(name, trace, treelist)] if any(files) else []
+
+
+def _had_fixed_topology(trace: Path) -> bool:
+    run = Folder(trace.parent).manifest()
+    return bool(run and trace.name in run["files"] and run["options"].get("fixed_topology"))
 
 
 def _is_by_product(source: str, stems: set[str]) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 
 from heterotree.api.chain_files import ChainFiles, find_chains
+from heterotree.api.chain_tables import figure_lines, split_table
 from heterotree.api.inputs import FilePath, burnin_count, check_count, parse_burnin
 from heterotree.api.result import Result
 from heterotree.data.arrays import Floats
@@ -22,14 +23,11 @@ from heterotree.runs.folder import Record
 from heterotree.runs.identity import Input
 from heterotree.runs.monitor import Monitor
 from heterotree.runs.run import Run
-from heterotree.statistics.convergence import Convergence, Level, assess
+from heterotree.statistics.convergence import PROVISIONAL, Convergence, Level, assess
 from heterotree.statistics.mixing import MIN_SAMPLES
 from heterotree.statistics.tree_samples import TreeSamples
 
 MAX_CHAINS = 100
-_FIGURES = {"means": ".6g", "sds": ".3g", "ess": ".0f", "effsize": ".0f"}
-_FIGURES |= {"rel_diff": ".3f", "rhat": ".3f"}
-_HEADER = ("column", "mean", "sd", "ess", "effsize", "rel_diff", "rhat")
 
 
 @dataclass(frozen=True, eq=False)
@@ -180,7 +178,8 @@ def diagnose(
         files["convergence.tsv"] = _convergence_table(convergence)
     if trees:
         record |= {"tree": format_newick(trees.consensus(0)), "rooted": False}
-        files |= {"tree.nwk": [record["tree"], "\n"], "splits.tsv": _split_table(trees)}
+        files["tree.nwk"] = ["" if record["converged"] else PROVISIONAL, record["tree"], "\n"]
+        files["splits.tsv"] = split_table(trees, 0)
     with run.working(list(files)):
         monitor.log("\n".join(record["verdict"]))
         for name, lines in files.items():
@@ -273,16 +272,8 @@ def _usage(count: int, kept: range) -> Record:
 
 
 def _convergence_table(convergence: Convergence) -> Iterator[str]:
-    return format_table(_HEADER, map(astuple, convergence.columns))
-
-
-def _split_table(trees: TreeSamples) -> Iterator[str]:
-    chains = [f"chain{number}" for number in range(1, len(trees.sizes) + 1)]
-    rows = (
-        [",".join(s.taxa), s.frequency, *s.chain_frequencies, s.mean_length, s.ess]
-        for s in trees.split_table(0)
-    )
-    yield from format_table(["taxa", "frequency", *chains, "mean_length", "ess"], rows)
+    header = ("column", "mean", "sd", "ess", "effsize", "rel_diff", "rhat")
+    return format_table(header, map(astuple, convergence.columns))
 
 
 def _describe_chain(number: int, chain: Record) -> str:
@@ -295,13 +286,9 @@ def _describe_chain(number: int, chain: Record) -> str:
 
 
 def _figure_lines(record: Record) -> list[str]:
-    rows = [list(_HEADER)]
-    for name in record["means"]:
-        figures = ((record[key][name], style) for key, style in _FIGURES.items())
-        rows.append([name, *("-" if x is None else format(x, style) for x, style in figures)])
-        if record["sds"][name] == 0:
-            rows[-1][2:] = ["constant", *["-"] * 4]
-    widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
-    return [
-        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows
+    """The table that `bayes` prints, with tracecomp's effective size beside it."""
+    sizes = [
+        f"{size:.0f}" if record["sds"][name] else "" for name, size in record["effsize"].items()
     ]
+    lines = zip(figure_lines(record), ["effsize", *sizes], strict=True)
+    return [f"{line}{size:>10}".rstrip() for line, size in lines]

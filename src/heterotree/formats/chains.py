@@ -18,7 +18,8 @@ from heterotree.formats.files import naming, read_text
 from heterotree.formats.statements import is_nexus, unquote
 from heterotree.formats.trees import parse_trees
 
-_BOOKKEEPING = ("iter", "time", "topo")
+# Columns that count or time the cycles, under the names that PhyloBayes's versions give them.
+_BOOKKEEPING = {"", "iter", "cycle", "treegen", "time", "timeperccyle", "topo", "pruning"}
 # PhyloBayes's codon models call the first parameter lnL.
 _HEADER = re.compile(r"^(?!# ).*\b(?:loglik|lnL)\b.*$", re.MULTILINE | re.IGNORECASE)
 _LINE = re.compile(r"\S.*")
@@ -35,7 +36,7 @@ class Trace:
 
 def format_trace_header(columns: Iterable[str]) -> str:
     """The first line, with its line end. `columns` start at `loglik`."""
-    return "\t".join([*_BOOKKEEPING, *columns]) + "\n"
+    return "\t".join(["iter", "time", "topo", *columns]) + "\n"
 
 
 def format_trace_row(
@@ -70,12 +71,12 @@ def parse_trace(text: str) -> Trace:
     # A spreadsheet may have saved the table with commas or semicolons.
     mark = next((mark for mark in "\t;," if mark in header[0]), None)
     names = [unquote(cell.strip()).lstrip("#") for cell in _cells(header[0], mark)]
-    first = next((n for n, name in enumerate(names) if name.lower() in ("loglik", "lnl")), None)
-    columns = tuple(names[first:])
-    if first is None or len(set(columns) - {""}) < len(columns):
+    wanted = [place for place, name in enumerate(names) if name.lower() not in _BOOKKEEPING]
+    columns = tuple(names[place] for place in wanted)
+    if len(set(columns)) < len(columns):
         raise InputError(
-            f"the header {header[0][:80]!r} does not give each column a name of its own, with "
-            "loglik among them. Correct it, and separate the names with tabs."
+            f"the header {header[0][:80]!r} does not give each column a name of its own. "
+            "Correct it, and separate the names with tabs."
         )
     lines = text[header.end() :].replace('"', "").split("\n")
     if _breaks_off(lines, mark, len(names)):
@@ -84,7 +85,7 @@ def parse_trace(text: str) -> Trace:
     for number, line in enumerate(lines, text.count("\n", 0, header.end()) + 1):
         cells = _cells(line, mark)
         if cells and not cells[0].startswith("#"):
-            rows.append(_numbers(cells, names, first, number))
+            rows.append(_numbers(cells, names, wanted, number))
     return Trace(columns, np.array(rows, dtype=np.float64).reshape(len(rows), len(columns)))
 
 
@@ -105,7 +106,9 @@ def _breaks_off(lines: Sequence[str], mark: str | None, width: int) -> bool:
     return len(last[-1]) < shortest or last[-1].endswith(("e", "-", "+"))
 
 
-def _numbers(cells: Sequence[str], names: Sequence[str], first: int, line: int) -> list[float]:
+def _numbers(
+    cells: Sequence[str], names: Sequence[str], wanted: list[int], line: int
+) -> list[float]:
     if len(cells) != len(names):
         raise InputError(
             f"line {line} has {len(cells)} values, but the header has {len(names)} columns. "
@@ -113,12 +116,12 @@ def _numbers(cells: Sequence[str], names: Sequence[str], first: int, line: int) 
         )
     numbers = []
     try:
-        for cell in cells[first:]:
-            numbers.append(float(cell))
+        for place in wanted:
+            numbers.append(float(cells[place]))
     except ValueError:
         raise InputError(
-            f"line {line} has {cell[:40]!r} for {names[first + len(numbers)]}, which is not a "
-            "number. Write numbers with a decimal point and nothing else, or remove that line."
+            f"line {line} has {cells[place][:40]!r} for {names[place]}, which is not a number. "
+            "Write plain numbers with a decimal point, or remove that line or column."
         ) from None
     return numbers
 

@@ -13,14 +13,24 @@ from heterotree.statistics import mixing
 from heterotree.statistics.mixing import MIN_SAMPLES, effective_size
 from heterotree.statistics.tree_samples import SplitAgreement, TreeSamples
 
-__all__ = ["LIMITS", "Column", "Convergence", "Level", "TreeSamples", "assess", "effective_size"]
+__all__ = [
+    "PROVISIONAL",
+    "Column",
+    "Convergence",
+    "Level",
+    "TreeSamples",
+    "assess",
+    "effective_size",
+]
 
 Level = Literal["good", "acceptable", "not converged"]
 
 # What maxdiff and rel_diff must stay below, and what effective sizes must exceed.
-LIMITS = {"good": (0.1, 300), "acceptable": (0.3, 50)}
+_LIMITS = {"good": (0.1, 300), "acceptable": (0.3, 50)}
 # Vehtari et al. ask for 1.01 with four chains. It is above this that a remark is worth making.
 _HIGH_RHAT = 1.05
+# A Newick comment, to go before the consensus of chains that have not converged.
+PROVISIONAL = "[provisional - the chains have not converged] "
 
 
 @dataclass(frozen=True)
@@ -69,7 +79,7 @@ class Convergence:
 
     def reasons(self, level: str) -> list[str]:
         """What keeps the chains from "good" or "acceptable": clauses, with no full stop."""
-        gap, size = LIMITS[level]
+        gap, size = _LIMITS[level]
         found = []
         if self.splits and self.splits.maxdiff >= gap:
             found.append(f"maxdiff is {self.splits.maxdiff:.3g}, and must be below {gap}")
@@ -151,7 +161,7 @@ class Convergence:
 
     def _about_splits(self) -> list[str]:
         splits = self.splits
-        if splits is None or splits.maxdiff < LIMITS["good"][0]:
+        if splits is None or splits.maxdiff < _LIMITS["good"][0]:
             return [_MAXDIFF_ZERO] if splits and splits.maxdiff == 0 and not self.copies else []
         shares, taxa = splits.worst_frequencies, list_names(splits.worst_taxa, 6)
         part = "half" if self.chains == 1 else "chain"
@@ -188,7 +198,7 @@ class Convergence:
                 "a longer burn-in lowers it."
             )
         slowest = self.splits.least_ess if self.splits else None
-        if self.splits and slowest is not None and slowest <= LIMITS["acceptable"][1]:
+        if self.splits and slowest is not None and slowest <= _LIMITS["acceptable"][1]:
             lines.append(
                 f"The support for {list_names(self.splits.slowest_taxa, 6)} is imprecise: "
                 f"its effective size is {slowest:.0f}."
