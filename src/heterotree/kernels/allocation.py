@@ -1,4 +1,4 @@
-"""Score every component of a mixture at every site, from the counts that `history` gives.
+"""Allocate sites to the components of a mixture, from the counts that `history` gives.
 
 Tables have a row per state and a column per component, padded to a multiple of `COLUMNS`.
 A component whose log weight is below `FROZEN` neither gains nor loses sites.
@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from heterotree.kernels.block import maximum
-from heterotree.kernels.compiler import VECTOR_BYTES, bare_kernel, inline
+from heterotree.kernels.compiler import VECTOR_BYTES, bare_kernel, inline, kernel
 from heterotree.kernels.functions import exp, uniform
 from heterotree.kernels.lanes import load, repeat, row_maximum, state_sum, store, zeros
+from heterotree.kernels.profiles import propose_profile
 
 _LANES = VECTOR_BYTES // 4
 COLUMNS = 4 * _LANES
@@ -121,3 +122,62 @@ def draw_lists(
                 left -= work[k]
             lists[entry, site] = k if weights[k] > FROZEN else own
             factors[entry, site] = np.exp(weights[k] - weights[own]) * work[own] / work[k]
+
+
+@kernel
+def draw_components(
+    rng: Any, occupied: Any, sizes: Any, base: Any, concentration: float, limit: int, least: float
+) -> tuple[Any, Any]:
+    """The profiles and weights of the occupied components, then of empty ones from the prior.
+
+    Weights are in sites. `limit` is the size of a finite mixture, or 0 for a Dirichlet process,
+    whose sticks are broken until all that weigh more than `least` are known.
+    """
+    weights = [rng.standard_gamma(size + (1.0 if limit else 0.0)) for size in sizes]
+    for _ in range(limit - len(sizes)):
+        weights.append(rng.standard_gamma(1.0))
+    left = 0.0 if limit else rng.standard_gamma(concentration)
+    while left > least:
+        stick = left * (1.0 - rng.random() ** (1.0 / concentration))
+        left -= stick
+        if stick > least:
+            weights.append(stick)
+    profiles, flat = np.empty((len(weights), len(base))), np.zeros(len(base))
+    for k in range(len(weights)):
+        if k >= len(sizes):
+            propose_profile(rng, base, flat, 1.0, profiles[k])
+            continue
+        for s in range(len(base)):
+            profiles[k, s] = occupied[k, s]
+    return profiles, np.array(weights)
+
+
+@kernel
+def score_tables(profiles: Any, weights: Any, least: float, exchange: Any) -> tuple[Any, Any, Any]:
+    """Log weights, log profiles and, unless `exchange` is empty, rates of leaving each state."""
+    count, S = profiles.shape
+    table = np.zeros((1 + S + len(exchange), count + -count % COLUMNS), np.float32)
+    for k in range(table.shape[1]):
+        table[0, k] = np.log(weights[k]) if k < count and weights[k] > least else 10 * FROZEN
+    for k in range(count):
+        for x in range(S):
+            table[1 + x, k] = np.log(profiles[k, x])
+        for x in range(len(exchange)):
+            leaving = 0.0
+            for y in range(S):
+                leaving += exchange[x, y] * profiles[k, y]
+            table[1 + S + x, k] = leaving
+    return table[0], table[1 : 1 + S], table[1 + S :]
+
+
+@kernel
+def drop_empty(allocation: Any, components: int) -> Any:
+    """Renumber `allocation` in place, and return the old numbers of the components in use."""
+    numbers, used, count = np.zeros(components, np.int32), np.empty(components, np.int64), 0
+    for component in allocation:
+        numbers[component] = 1
+    for k in range(components):
+        used[count], count, numbers[k] = k, count + numbers[k], count
+    for site in range(len(allocation)):
+        allocation[site] = numbers[allocation[site]]
+    return used[:count]

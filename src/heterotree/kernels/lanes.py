@@ -169,6 +169,15 @@ def _call(b: Any, name: str, result: Any, *args: Any) -> Any:
 
 
 @intrinsic
+def square_root(_: Any, x: Any) -> Any:
+    def emit(_: Any, b: Any, __: Any, args: Any) -> Any:
+        name = f"llvm.sqrt.v{x.lanes}f{x.dtype.bitwidth}"
+        return pack(b, [_call(b, name, x.vector, row) for row in unpack(b, args[0])])
+
+    return x(x), emit
+
+
+@intrinsic
 def look_up(_: Any, tables: Any, offset: Any, width: Any, codes: Any, at: Any, rows: Any) -> Any:
     """y[i] = T[i, the lane's code]. T has `width` columns, stored as a series of blocks."""
     if not isinstance(rows, types.IntegerLiteral):

@@ -124,7 +124,7 @@ def _trace(parent: Any, start: int, branch: int, path: Any) -> int:
 
 
 @inline
-def _copy_row(graph: Any, source: int, target: int, branch: int) -> None:
+def copy_row(graph: Any, source: int, target: int, branch: int) -> None:
     for column in range(COLUMNS):
         graph[target, column] = graph[source, column]
     graph[target, BRANCH] = branch
@@ -163,19 +163,19 @@ def regraft_graph(parent: Any, kids: Any, tree_graph: Any, moves: Any) -> tuple[
             if made_for[node] == moved and not last:
                 continue
             if step == 1:
-                _copy_row(graph, behind, row, first + 3)
+                copy_row(graph, behind, row, first + 3)
             else:
                 via = path[step - 1]
                 onward = message(parent, via, node)
-                _copy_row(graph, onward, row, first if last else onward % nodes)
+                copy_row(graph, onward, row, first if last else onward % nodes)
                 side = third(parent, kids, via, path[step - 2], node)
                 graph[row, A], graph[row, B] = arriving[via], message(parent, side, via)
             if not last:
                 arriving[node], made_for[node] = row, moved
             row += 1
-        _copy_row(graph, message(parent, path[count - 1], path[count - 2]), row, first + 1)
-        _copy_row(graph, moved, row + 1, first + 2)
-        _copy_row(graph, 0, row + 2, 0)
+        copy_row(graph, message(parent, path[count - 1], path[count - 2]), row, first + 1)
+        copy_row(graph, moved, row + 1, first + 2)
+        copy_row(graph, 0, row + 2, 0)
         graph[row + 2, CODE], sinks[k] = SLOPES, row + 2
         for j in range(3):
             graph[row + 2, A + j] = row - 1 + j

@@ -47,12 +47,13 @@ def make_site_sweep(G: int, dtype: str) -> Callable[..., None]:
         key: int,  # of the random numbers
         sums: Any,  # out: (chunk, sum). The reference has two: lnL of the mantissas, and exponents
         program: Any,
+        span: int,  # if not 0, GAINs come in groups of this many; see below
         weights: Any,
         lists: Any,  # (entry * sites + site): components, a likely one first
         factors: Any,  # the same shape: their weights
         sites: Any,  # out: each site's lnL, then an entry drawn from its posterior
     ) -> None:
-        taxa, count, sinks = masks.shape[1], len(weights), sums.shape[1]
+        taxa, count, sinks = masks.shape[1], len(weights), sums.shape[1] // (1 + span)
         zero = zeros(own)
         totals = 2 * width * B  # in `work`: a row for each sum
         for chunk in range(first, len(bounds) - 1, stride):
@@ -68,7 +69,7 @@ def make_site_sweep(G: int, dtype: str) -> Callable[..., None]:
                     for i in range(len(program)):
                         code, out = program[i, 0], np.intp(program[i, 1])
                         a, b = program[i, 2] * step, program[i, 3] * step
-                        if code == TIP or code == JOIN:
+                        if code <= JOIN:
                             a = tile + program[i, 2] * TILE if code == TIP else a
                             send(
                                 code == TIP, slots, out * step, a, b, masks, rows, width, own,
@@ -94,12 +95,22 @@ def make_site_sweep(G: int, dtype: str) -> Callable[..., None]:
                 weight, mixed = load(weights, site, 1), load(work, totals, 1)
                 store(sites, site, log(mixed) + top * LN2)
                 store(sites, count + site, picked)
-                add_lane_sums(sums, chunk * sinks, stack((log(mixed), top)) * weight)
+                to = chunk * sums.shape[1]
+                add_lane_sums(sums, to, stack((log(mixed), top)) * weight)
                 inverse = (zero + 1.0) / mixed
                 for k in range(2, sinks):
                     # A site that a candidate rules out costs much, not all.
-                    ratio = load(work, totals + k * W, 1) * inverse + 1e-12
-                    add_lane_sums(sums, chunk * sinks + k, log(ratio) * weight)
+                    gain = log(load(work, totals + k * W, 1) * inverse + 1e-12)
+                    store(work, totals + k * W, gain)
+                    add_lane_sums(sums, to + k, gain * weight)
+                # In a group, products of differences from its first gain estimate the curvature.
+                for lead in range(2, sinks if span else 0, max(span, 1)):
+                    start = load(work, totals + lead * W, 1)
+                    for k in range(lead + 1, lead + span):
+                        gap = (load(work, totals + k * W, 1) - start) * weight
+                        for j in range(1, k - lead + 1):
+                            other = load(work, totals + (lead + j) * W, 1) - start
+                            add_lane_sums(sums, to + sinks + k * span + j, gap * other)
 
     return bare_kernel(site_sweep, f"_{G}_{dtype}")
 

@@ -1,21 +1,20 @@
-"""Pieces of the sampler's moves on planted trees."""
+"""The candidates of the sampler's moves on planted trees, as likelihood graphs."""
 
-import math
 from typing import Any
 
 import numpy as np
 
 from heterotree.kernels.compiler import inline, kernel
-from heterotree.kernels.opcodes import BRANCH, CODE, COLUMNS, GAIN, A, B
-from heterotree.kernels.planted import ends_of, message, third
+from heterotree.kernels.opcodes import BRANCH, CODE, COLUMNS, GAIN, JOIN, A, B, C
+from heterotree.kernels.planted import copy_row, ends_of, message, third
 
 # An edge's options are numbered 2 * resolution + (1 for its other length). 0 is how it is now.
 OPTIONS = 6
 
 
 @kernel
-def separate_edges(parent: Any, order: Any, most: int) -> Any:
-    """The first edges of `order` that share no node with one taken before.
+def separate_edges(parent: Any, kids: Any, order: Any, most: int, apart: bool) -> Any:
+    """The first edges of `order` that share no node with an earlier one, nor if `apart` a branch.
 
     Resolving these edges in other ways does not change which are taken.
     """
@@ -23,10 +22,23 @@ def separate_edges(parent: Any, order: Any, most: int) -> Any:
     edges, count = np.empty(len(order), np.int64), 0
     for edge in order:
         if count < most and not (used[edge] or used[parent[edge]]):
-            used[edge] = used[parent[edge]] = True
+            joint = parent[edge]
+            used[edge] = used[joint] = True
+            if apart:
+                used[kids[edge, 0]] = used[kids[edge, 1]] = used[parent[joint]] = True
+                used[kids[joint, 0]] = used[kids[joint, 1]] = True
             edges[count] = edge
             count += 1
     return edges[:count]
+
+
+@kernel
+def _extend(tree_graph: Any, rows: int) -> Any:
+    graph = np.empty((len(tree_graph) + rows, COLUMNS), np.int64)
+    for row in range(len(graph)):
+        for column in range(COLUMNS):
+            graph[row, column] = tree_graph[row, column] if row < len(tree_graph) else -1
+    return graph
 
 
 @kernel
@@ -36,10 +48,7 @@ def option_graph(parent: Any, kids: Any, tree_graph: Any, edges: Any, free: bool
     Returns the graph, the sinks, and the place of each sink in a table of edges by options.
     """
     nodes = len(parent)
-    graph = np.empty((len(tree_graph) + 2 * OPTIONS * len(edges), COLUMNS), np.int64)
-    for row in range(len(graph)):
-        for column in range(COLUMNS):
-            graph[row, column] = tree_graph[row if row < len(tree_graph) else 0, column]
+    graph = _extend(tree_graph, 2 * OPTIONS * len(edges))
     sinks, places = (
         np.empty(OPTIONS * len(edges), np.int64),
         np.empty(OPTIONS * len(edges), np.int64),
@@ -52,18 +61,66 @@ def option_graph(parent: Any, kids: Any, tree_graph: Any, edges: Any, free: bool
         beside = kids[joint, 0] if kids[joint, 0] != source else kids[joint, 1]
         beyond = message(parent, third(parent, kids, joint, source, beside), joint)
         for option in range(1, OPTIONS if free and source > nodes // 2 else 2):
-            for column in range(COLUMNS):
-                graph[row, column] = tree_graph[sent, column]
-            graph[row, BRANCH] = nodes + k if option % 2 else edge
+            copy_row(graph, sent, row, nodes + k if option % 2 else edge)
             outside = beside
             if option >= 2:
                 outside = kids[source, option // 2 - 1]
                 graph[row, A], graph[row, B] = beside, kids[source, 2 - option // 2]
-            graph[row + 1, CODE], graph[row + 1, A] = GAIN, row
-            graph[row + 1, A + 1], graph[row + 1, A + 2] = outside, beyond
+            _set_row(graph, row + 1, GAIN, row, outside, beyond, 0)
             sinks[count], places[count] = row + 1, OPTIONS * k + option
             row, count = row + 2, count + 1
     return graph[:row], sinks[:count], places[:count]
+
+
+@kernel
+def quartet_graph(parent: Any, kids: Any, tree_graph: Any, edges: Any) -> Any:
+    """Extend a tree's graph to score each resolution of some inner edges, with slopes.
+
+    Edge k has five branches: its two children, its sibling, the one above, and itself. A resolution
+    is scored as it is, then with each of them at length N + 5 k + its place among the five.
+    Returns the graph, the sinks, and each edge's five branches.
+    """
+    nodes, row = len(parent), len(tree_graph)
+    graph = _extend(tree_graph, 31 * len(edges))
+    sinks, branches = np.empty(18 * len(edges), np.int64), np.empty((len(edges), 5), np.int64)
+    sent = np.empty(4, np.int64)
+    for k in range(len(edges)):
+        edge, joint, changed = edges[k], parent[edges[k]], row
+        sent[0], sent[1], sent[3], branches[k, 4] = (
+            kids[edge, 0],
+            kids[edge, 1],
+            nodes + joint,
+            edge,
+        )
+        sent[2] = kids[joint, 0] + kids[joint, 1] - edge
+        for j in range(4):
+            copy_row(graph, sent[j], row + j, nodes + 5 * k + j)
+            branches[k, j] = sent[j] % nodes
+        row += 4
+        for resolution in range(3):
+            outside = (resolution + 2) % 3
+            one, two = (outside + 1) % 3, (outside + 2) % 3
+            up, down, longer = row, row + 1, row + 2
+            _set_row(graph, up, JOIN, sent[one], sent[two], -1, edge)
+            _set_row(graph, down, JOIN, sent[outside], sent[3], -1, edge)
+            _set_row(graph, longer, JOIN, sent[one], sent[two], -1, nodes + 5 * k + 4)
+            row += 3
+            _set_row(graph, row, GAIN, up, sent[outside], sent[3], 0)
+            _set_row(graph, row + 1 + one, GAIN, changed + one, sent[two], down, 0)
+            _set_row(graph, row + 1 + two, GAIN, changed + two, sent[one], down, 0)
+            _set_row(graph, row + 1 + outside, GAIN, up, changed + outside, sent[3], 0)
+            _set_row(graph, row + 4, GAIN, up, sent[outside], changed + 3, 0)
+            _set_row(graph, row + 5, GAIN, longer, sent[outside], sent[3], 0)
+            for j in range(6):
+                sinks[18 * k + 6 * resolution + j] = row + j
+            row += 6
+    return graph, sinks, branches
+
+
+@inline
+def _set_row(graph: Any, row: int, code: int, a: int, b: int, c: int, branch: int) -> None:
+    graph[row, CODE], graph[row, BRANCH] = code, branch
+    graph[row, A], graph[row, B], graph[row, C] = a, b, c
 
 
 @kernel
@@ -90,41 +147,3 @@ def regraft_targets(parent: Any, sent: int) -> Any:
             moves[count, 0], moves[count, 1] = sent, node
             count += 1
     return moves[:count]
-
-
-@inline
-def _log_density(x: float, events: Any, exposure: float, rates: Any, f81: bool) -> float:
-    length = math.exp(x)
-    total = x - length * exposure
-    for g in range(len(rates)):
-        if events[g] > 0:
-            total += events[g] * (math.log(-math.expm1(-rates[g] * length)) if f81 else x)
-    return total
-
-
-@kernel
-def draw_lengths(
-    rng: Any, lengths: Any, events: Any, exposure: Any, rates: Any, f81: bool, longest: float
-) -> Any:
-    """A slice step (Neal 2003) on each logarithm of a length, given the histories.
-
-    `events` is by (branch, class). Under F81 it counts sites with any redraw, not the redraws.
-    """
-    new, limit = lengths.copy(), math.log(longest)
-    for v in range(1, len(lengths)):
-        x, width = math.log(lengths[v]), 6.0
-        low = x - width * rng.random()
-        high, level, trial = low + width, np.inf, x
-        while True:  # the first turn only sets the level
-            height = _log_density(trial, events[v], exposure[v], rates, f81)
-            if level == np.inf:
-                level = height + math.log(rng.random())
-            elif height >= level and trial <= limit:
-                new[v] = math.exp(trial)
-                break
-            elif high - low < 1e-12:
-                break
-            else:
-                low, high = (trial, high) if trial < x else (low, trial)
-            trial = low + (high - low) * rng.random()
-    return new

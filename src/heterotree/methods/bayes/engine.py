@@ -34,6 +34,7 @@ class Program:
     branches: Ints  # the index of each length that it uses
     slots: int
     sums: int
+    span: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +50,7 @@ class Choices:
 class Scores:
     log_likelihood: float
     gains: Floats  # of each GAIN sink
+    products: Floats  # (GAIN sink, place in its group)
     sites: NDArray[Any]  # each site's lnL, then an entry of its list drawn from the posterior
 
 
@@ -72,10 +74,10 @@ class History:
     changes: Floats  # (from, to)
 
 
-def link_graph(graph: Ints, sinks: Ints, lengths: int) -> Program:
-    """`sinks` is a REFERENCE, then GAINs. The graph uses `lengths` different lengths."""
+def link_graph(graph: Ints, sinks: Ints, lengths: int, span: int) -> Program:
+    """`sinks` is a REFERENCE, then GAINs, in groups of `span` unless that is 0."""
     rows, propagators, slots, _ = link(graph, sinks, _SUM_SIZES, np.zeros(lengths, np.int64), 1, 1)
-    return Program(rows, propagators[:, 0], slots, len(sinks) + 1)
+    return Program(rows, propagators[:, 0], slots, len(sinks) + 1, span)
 
 
 class SiteEngine:
@@ -119,15 +121,19 @@ class SiteEngine:
             key,
             program.slots,
             program.sums,
-            program.sums,
+            program.sums * (1 + program.span),
             program.rows,
+            program.span,
             self._weights,
             choices.lists.ravel(),
             choices.factors.ravel(),
             sites.ravel(),
         )
         total = sums[0] + sums[1] * math.log(2) - self._total * math.log(self._classes)
-        return Scores(float(total), sums[2:], sites[:, : len(self.sites.order)])
+        products = sums[program.sums :].reshape(program.sums, program.span)
+        return Scores(
+            float(total), sums[2 : program.sums], products[2:], sites[:, : len(self.sites.order)]
+        )
 
     def draw_history(self, tree: PlantedTree, rates: Floats, mixture: Mixture, key: int) -> History:
         count, padded = len(self.sites.order), self.sites.padded

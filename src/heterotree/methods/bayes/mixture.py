@@ -1,6 +1,6 @@
 """The substitution process of a chain: profiles, which site has which, and exchangeabilities."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from heterotree.data.arrays import Floats, Ints
-from heterotree.kernels import opcodes as op
+from heterotree.kernels.eigensystems import eigensystems
 from heterotree.models.bayesian import BayesModel
 
 # Eigenvectors are scaled by the root of each frequency, which must stay within float32's range.
@@ -21,6 +21,14 @@ def pairs_of(size: int) -> tuple[Ints, Ints]:
     return rows, columns
 
 
+def exchange_matrix(model: BayesModel, exchange: Floats) -> Floats:
+    """The exchangeability of each pair of states, with zeros on the diagonal."""
+    size = model.alphabet.size
+    matrix, (rows, columns) = np.zeros((size, size)), pairs_of(size)
+    matrix[rows, columns] = matrix[columns, rows] = exchange[model.ties]
+    return matrix
+
+
 @dataclass(frozen=True, eq=False)
 class Mixture:
     """`allocation` is in the order of `Sites`. Between moves, every component has a site."""
@@ -29,20 +37,20 @@ class Mixture:
     profiles: Floats
     allocation: NDArray[np.int32]
     exchange: Floats  # by class of pairs
+    matrix: Floats  # the same, from `exchange_matrix`
     base: Floats
     concentration: float
+
+    def with_profiles(self, profiles: Floats, allocation: NDArray[np.int32]) -> "Mixture":
+        rest = self.exchange, self.matrix, self.base, self.concentration
+        return Mixture(self.model, profiles, allocation, *rest)
+
+    def with_exchange(self, exchange: Floats) -> "Mixture":
+        return replace(self, exchange=exchange, matrix=exchange_matrix(self.model, exchange))
 
     @cached_property
     def sizes(self) -> Ints:
         return np.bincount(self.allocation, minlength=len(self.profiles))
-
-    @cached_property
-    def matrix(self) -> Floats:
-        """The exchangeabilities, with zeros on the diagonal."""
-        size = self.model.alphabet.size
-        matrix, (rows, columns) = np.zeros((size, size)), pairs_of(size)
-        matrix[rows, columns] = matrix[columns, rows] = self.exchange[self.model.ties]
-        return matrix
 
     @cached_property
     def speed(self) -> float:
@@ -53,20 +61,6 @@ class Mixture:
     @cached_property
     def table(self) -> NDArray[Any]:
         """A row for each component, with the parts that `kernels.opcodes` lists."""
-        count, size = self.profiles.shape
         if self.model.is_f81:
-            return np.concatenate([self.profiles, np.zeros((count, 1))], axis=1)
-        profiles = np.maximum(self.profiles, LEAST_FREQUENCY)
-        root, exits = np.sqrt(profiles), profiles @ self.matrix
-        symmetric = root[:, :, None] * self.matrix * root[:, None, :]
-        symmetric.reshape(count, -1)[:, :: size + 1] = -exits
-        values, vectors = np.linalg.eigh(symmetric)
-        values[:, -1] = 0.0  # the stationary mode, which rounding would let drift
-        width = size + -size % 4
-        table = np.zeros((count, op.VECTORS + width, width))
-        parts = table[:, :, :size]
-        parts[:, op.PROFILE], parts[:, op.EXIT] = profiles, exits
-        parts[:, op.ROOT], parts[:, op.INVERSE_ROOT] = root, 1 / root
-        parts[:, op.VALUES] = np.minimum(values, 0.0)
-        parts[:, op.VECTORS : op.VECTORS + size] = vectors
-        return table.reshape(count, -1)
+            return np.concatenate([self.profiles, np.zeros((len(self.profiles), 1))], axis=1)
+        return np.asarray(eigensystems(np.maximum(self.profiles, LEAST_FREQUENCY), self.matrix))

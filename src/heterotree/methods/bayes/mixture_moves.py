@@ -1,6 +1,7 @@
-"""Moves on the mixture, given every site's history. Each is reversible, and so can be a proposal."""
+"""Moves on the mixture, given every site's history. All are reversible, so can be proposals."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -37,7 +38,7 @@ def move_profiles(mixture: Mixture, totals: Totals, rng: Rng) -> Mixture:
     profiles, tries = mixture.profiles.copy(), 1 if mixture.model.is_f81 else 2
     pulls = totals.dwell @ mixture.matrix
     update_profiles(rng, totals.counts + mixture.base, pulls, tries, profiles)
-    return replace(mixture, profiles=profiles)
+    return mixture.with_profiles(profiles, mixture.allocation)
 
 
 def move_base(mixture: Mixture, totals: Totals, rng: Rng) -> Mixture:
@@ -55,7 +56,7 @@ def move_exchange(mixture: Mixture, totals: Totals, history: History, rng: Rng) 
         for table in (history.changes, exposure)
     )
     drawn = rng.standard_gamma(1 + changes) / (1 + exposure)
-    return replace(mixture, exchange=np.where(np.isnan(model.exchange), drawn, model.exchange))
+    return mixture.with_exchange(np.where(np.isnan(model.exchange), drawn, model.exchange))
 
 
 def move_concentration(mixture: Mixture, rng: Rng) -> Mixture:
@@ -103,61 +104,41 @@ def split_and_merge(
 
 
 def occupied(mixture: Mixture, profiles: Floats, allocation: NDArray[np.int32]) -> Mixture:
-    """The mixture with these profiles and this allocation, less its empty components."""
-    used = np.bincount(allocation, minlength=len(profiles)) > 0
-    numbers = used.cumsum(dtype=np.int32) - 1
-    return replace(mixture, profiles=profiles[used], allocation=numbers.take(allocation))
+    """The mixture with these profiles, less the empty ones. It takes `allocation` over."""
+    used = kernels.drop_empty(allocation, len(profiles))
+    return mixture.with_profiles(profiles.take(used, axis=0), allocation)
 
 
 def draw_components(mixture: Mixture, least_sites: float, rng: Rng) -> tuple[Floats, Floats]:
-    """The profiles and weights of the occupied components, then of empty ones from the prior.
-
-    Under a Dirichlet process, all empty ones that weigh over `least_sites` sites are drawn.
-    The weights are in sites, and add up to about the number of sites.
-    """
-    components, concentration = mixture.model.components, mixture.concentration
-    if components is not None:
-        weights = rng.standard_exponential(components)
-        weights[: len(mixture.sizes)] += rng.standard_gamma(mixture.sizes)
-    else:
-        left, parts = rng.standard_gamma(concentration), [rng.standard_gamma(mixture.sizes)]
-        while left > least_sites:  # break sticks
-            steps = rng.standard_exponential(int(8 * concentration) + 4) / concentration
-            rests = left * np.exp(-steps.cumsum())
-            sticks = np.concatenate([[left], rests[:-1]]) - rests
-            left = rests[-1]
-            parts.append(sticks[sticks > least_sites])
-        weights = np.concatenate(parts)
-    shape = len(weights) - len(mixture.sizes), len(mixture.base)
-    fresh = np.maximum(rng.standard_gamma(mixture.base, shape), 1e-100)
-    return np.concatenate([mixture.profiles, fresh / fresh.sum(axis=1, keepdims=True)]), weights
+    """Profiles and weights, empty components included."""
+    prior = mixture.base, mixture.concentration, mixture.model.components or 0
+    profiles, weights = kernels.draw_components(
+        rng, mixture.profiles, mixture.sizes, *prior, least_sites
+    )
+    return profiles, weights
 
 
-def _tables(
-    mixture: Mixture, profiles: Floats, weights: Floats, timed: bool
-) -> tuple[NDArray[Any], ...]:
-    """The arguments of the allocation kernels."""
-    count, size = profiles.shape
-    table = np.zeros((1 + size * (1 + timed), count + -count % kernels.COLUMNS), np.float32)
-    table[0] = 10 * kernels.FROZEN
-    table[0, :count] = np.where(weights > LEAST_SITES, np.log(weights), table[0, 0])
-    table[1 : size + 1, :count] = np.log(profiles.T)
-    if timed:
-        table[size + 1 :, :count] = mixture.matrix @ profiles.T
-    return table[0], table[1 : size + 1], table[size + 1 :]
+def _draw_for_sites(
+    kernel: Callable[..., None],
+    mixture: Mixture,
+    tallies: Tallies,
+    engine: SiteEngine,
+    rng: Rng,
+    *out: NDArray[Any],
+) -> Floats:
+    """Run an allocation kernel on fresh weights, and return the profiles that it chose from."""
+    profiles, weights = draw_components(mixture, LEAST_SITES, rng)
+    exchange = mixture.matrix if len(tallies.dwell) else mixture.matrix[:0]
+    tables = kernels.score_tables(profiles, weights, LEAST_SITES, exchange)
+    arrays = tallies.states, tallies.counts, tallies.dwell, *tables, random_key(rng)
+    space = len(tables[0]) + kernels.COLUMNS
+    engine.over_sites(lambda *sites: kernel(*sites, *arrays, np.empty(space, np.float32), *out))
+    return profiles
 
 
 def reallocate(mixture: Mixture, tallies: Tallies, engine: SiteEngine, rng: Rng) -> Mixture:
-    profiles, weights = draw_components(mixture, LEAST_SITES, rng)
-    tables = _tables(mixture, profiles, weights, len(tallies.dwell) > 0)
-    allocation, key = mixture.allocation.copy(), random_key(rng)
-    arrays = tallies.states, tallies.counts, tallies.dwell, *tables, key
-
-    def work(start: int, stop: int) -> None:
-        space = np.empty(len(tables[0]) + kernels.COLUMNS, np.float32)
-        kernels.allocate(start, stop, *arrays, space, allocation)
-
-    engine.over_sites(work)
+    allocation = mixture.allocation.copy()
+    profiles = _draw_for_sites(kernels.allocate, mixture, tallies, engine, rng, allocation)
     return occupied(mixture, profiles, allocation)
 
 
@@ -165,15 +146,7 @@ def draw_choices(
     mixture: Mixture, guide: Tallies, entries: int, engine: SiteEngine, rng: Rng
 ) -> Choices:
     """Short lists of components, over which the tree's moves can sum each site's allocation."""
-    profiles, weights = draw_components(mixture, LEAST_SITES, rng)
-    tables = _tables(mixture, profiles, weights, False)
     lists = np.zeros((entries, engine.sites.padded), np.int32)
-    factors = np.ones(lists.shape, engine.dtype)
-    arrays = guide.states, guide.counts, guide.dwell, *tables, random_key(rng)
-
-    def work(start: int, stop: int) -> None:
-        space = np.empty(len(tables[0]) + kernels.COLUMNS, np.float32)
-        kernels.draw_lists(start, stop, *arrays, space, mixture.allocation, lists, factors)
-
-    engine.over_sites(work)
-    return Choices(replace(mixture, profiles=profiles), lists, factors)
+    out = mixture.allocation, lists, np.ones(lists.shape, engine.dtype)
+    profiles = _draw_for_sites(kernels.draw_lists, mixture, guide, engine, rng, *out)
+    return Choices(mixture.with_profiles(profiles, mixture.allocation), lists, out[2])

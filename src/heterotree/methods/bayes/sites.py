@@ -34,7 +34,7 @@ class Sites:
 
 
 def lay_out(alignment: Alignment, *, collapse: bool, partial_ambiguity: bool) -> Sites:
-    """With `collapse`, a site gets a row for each state that it shows, and like sites share tiles."""
+    """With `collapse`, a site has rows only for the states it shows, and like sites share tiles."""
     alphabet, count = alignment.alphabet, alignment.num_sites
     size, sets = alphabet.size, np.array(alphabet.masks, np.uint32)
     known = sets != alphabet.unknown_mask if partial_ambiguity else np.arange(len(sets)) < size

@@ -3,23 +3,31 @@
 import numpy as np
 
 from heterotree.data.alignment import Alignment
-from heterotree.data.arrays import Floats
 from heterotree.data.patterns import find_patterns
 from heterotree.data.planted import PlantedTree, plant_tree
 from heterotree.data.tree import Tree
 from heterotree.data.tree_edit import canonical, match_taxa, unroot
-from heterotree.methods.bayes.engine import SiteEngine, Tallies
-from heterotree.methods.bayes.mixture import Mixture
+from heterotree.methods.bayes.mixture import Mixture, exchange_matrix
 from heterotree.methods.bayes.mixture_moves import reallocate
+from heterotree.methods.bayes.point import Point, Problem
 from heterotree.methods.bayes.priors import LONGEST
+from heterotree.methods.bayes.scale_moves import first_steps
 from heterotree.methods.parsimony.fitch import Fitch
-from heterotree.models.bayesian import BayesModel
 
 _TREE_SITES = 500  # so few that even a long alignment gives each chain another tree
 _USUAL_LENGTH = 0.05
+_FIRST_BATCH = 24
 
 
-def start_tree(
+def start_point(problem: Problem, given: Tree | None, rng: np.random.Generator) -> Point:
+    mixture = _start_mixture(problem, rng)
+    tree = _start_tree(problem.alignment, given, mixture.speed, rng)
+    alpha = problem.model.alpha or rng.lognormal(-0.3, 0.4)
+    tuning = np.array([*first_steps(problem), _FIRST_BATCH])
+    return Point(tree, alpha, problem.rates(alpha), mixture, tuning)
+
+
+def _start_tree(
     alignment: Alignment, given: Tree | None, speed: float, rng: np.random.Generator
 ) -> PlantedTree:
     """The given tree, or a parsimony tree of a few resampled sites."""
@@ -36,10 +44,9 @@ def start_tree(
     return tree.with_lengths(lengths)
 
 
-def start_mixture(
-    model: BayesModel, columns: Floats, guide: Tallies, engine: SiteEngine, rng: np.random.Generator
-) -> Mixture:
-    """Profiles made from random `columns`, which are (site, state) counts, with sites to match."""
+def _start_mixture(problem: Problem, rng: np.random.Generator) -> Mixture:
+    """Profiles made from random columns, with sites to match."""
+    model, columns = problem.model, problem.origins.astype(float)
     sites, size = columns.shape
     exchange = np.where(
         np.isnan(model.exchange), rng.gamma(8, 1 / 8, len(model.exchange)), model.exchange
@@ -54,5 +61,7 @@ def start_mixture(
         profiles = model.frequencies[None]
     allocation = (np.arange(sites) % count).astype(np.int32)
     base = np.full(size, rng.uniform(0.3, 1) if model.is_mixture else 1.0)
-    mixture = Mixture(model, profiles, allocation, exchange, base, count / 5)
-    return reallocate(mixture, guide, engine, rng) if model.is_mixture else mixture
+    mixture = Mixture(
+        model, profiles, allocation, exchange, exchange_matrix(model, exchange), base, count / 5
+    )
+    return reallocate(mixture, problem.guide, problem.engine, rng) if model.is_mixture else mixture

@@ -4,46 +4,18 @@ A sweep costs a pass over the whole tree however few candidates it scores, so ea
 """
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
-from heterotree.data.arrays import Floats, Ints
+from heterotree.data.arrays import Floats
 from heterotree.data.planted import PlantedTree, Topology
 from heterotree.kernels import opcodes as op
 from heterotree.kernels import planted, tree_draws
 from heterotree.kernels.tree_draws import OPTIONS
-from heterotree.methods.bayes.engine import Choices, Program, Scores, SiteEngine, link_graph
 from heterotree.methods.bayes.priors import LONGEST, accepts, draw_length_rate
+from heterotree.methods.bayes.target import Target
 
 Rng = np.random.Generator
-
-
-def link_tree(topology: Topology, graph: Ints, gains: Ints, lengths: int) -> Program:
-    """The program for the tree's likelihood and the sinks `gains` of `graph`."""
-    top = topology.num_nodes - 1
-    reference = [op.REFERENCE, 2 * top + 1, *topology.kids[top].tolist(), -1, -1, -1]
-    whole = np.concatenate([graph, [reference]])
-    return link_graph(whole, np.concatenate([[len(graph)], gains]), lengths)
-
-
-def likelihood_program(topology: Topology) -> Program:
-    return link_tree(topology, topology.graph, np.empty(0, np.int64), topology.num_nodes)
-
-
-@dataclass(frozen=True, eq=False)
-class Target:
-    """The posterior of the tree, with all else held."""
-
-    engine: SiteEngine
-    rates: Floats
-    choices: Choices
-
-    def score(self, program: Program, lengths: Floats, key: int = 0) -> Scores:
-        return self.engine.score(program, lengths, self.rates, self.choices, key)
-
-    def gains(self, topology: Topology, graph: Ints, sinks: Ints, lengths: Floats) -> Scores:
-        return self.score(link_tree(topology, graph, sinks, len(lengths)), lengths)
 
 
 def move_edges(
@@ -59,7 +31,9 @@ def move_edges(
     keys = rng.random(nodes - 1)
     if free:
         keys[topology.num_tips - 1 : -1] -= 1  # inner edges first
-    edges = tree_draws.separate_edges(topology.parent, keys.argsort() + 1, most)
+    edges = tree_draws.separate_edges(
+        topology.parent, topology.kids, keys.argsort() + 1, most, False
+    )
     rate = draw_length_rate(lengths, target.choices.mixture, rng)
     pair = np.stack([lengths[edges]] * 2, axis=1)
     pair[:, 1] *= np.exp(rng.standard_normal(len(edges)) * 1.2)

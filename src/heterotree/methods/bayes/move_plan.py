@@ -1,0 +1,51 @@
+"""How often a cycle makes each move. The numbers were chosen for effective samples per second."""
+
+from dataclasses import dataclass
+
+from heterotree.models.bayesian import BayesModel
+
+TUNING_CYCLES = 40
+
+
+@dataclass(frozen=True)
+class MovePlan:
+    """A count with a fraction is rounded at random."""
+
+    histories: int  # each is followed by `rounds` rounds of the next five
+    rounds: int
+    allocations: int
+    profiles: int
+    base: float
+    exchange: float
+    splits: int  # tries to split or merge
+    length_histories: int  # further histories, for the lengths alone
+    rescalings: int  # of exchangeabilities against lengths
+    length_edges: int  # batches of edges, lengths only
+    edges: int  # batches of edges, lengths and resolutions
+    regrafts: int
+    quartets: float  # batches of refitted edges, with allocations summed over `entries`
+    entries: int
+    scalings: int  # of the tree, together with alpha
+
+
+def usual_plan(model: BayesModel, sites: int) -> MovePlan:
+    # Holding allocations fixed costs a move in proportion to the number of sites, and lists undo
+    # that in proportion to their length. Longer lists are drawn less often.
+    entries = min(sites // 3000 + 1, 32) if model.is_mixture else 1
+    return MovePlan(
+        histories=8 if model.is_mixture else 1,
+        rounds=1 if model.is_f81 else 2,
+        allocations=1,
+        profiles=1,
+        base=1,
+        exchange=1,
+        splits=20,
+        length_histories=0 if model.is_f81 else 1 + model.is_mixture,
+        rescalings=1,
+        length_edges=1,
+        edges=2,
+        regrafts=2 if model.is_mixture else 6,
+        quartets=1 / entries,
+        entries=entries,
+        scalings=4 if model.classes > 1 else 1,
+    )

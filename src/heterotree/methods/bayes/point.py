@@ -1,0 +1,107 @@
+"""A chain's state while a cycle works on it, and the data that it works with."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from heterotree.data.alignment import Alignment
+from heterotree.data.arrays import Floats
+from heterotree.data.patterns import distinct_rows
+from heterotree.data.planted import PlantedTree, Topology
+from heterotree.methods.bayes.engine import History, SiteEngine, Tallies
+from heterotree.methods.bayes.mixture import Mixture, exchange_matrix
+from heterotree.methods.bayes.mixture_moves import random_key
+from heterotree.methods.bayes.sites import lay_out
+from heterotree.methods.bayes.state import State
+from heterotree.methods.bayes.target import Target
+from heterotree.methods.likelihood.engine import Precision
+from heterotree.models.bayesian import BayesModel
+from heterotree.models.rates import Gamma
+from heterotree.statistics.composition import state_counts
+
+# A state seen in n taxa has arisen about n to this power times.
+_ORIGINS = 0.4
+
+
+@dataclass(eq=False)
+class Point:
+    tree: PlantedTree
+    alpha: float
+    rates: Floats
+    mixture: Mixture
+    tuning: Floats
+
+
+class Problem:
+    """An alignment with its rows sorted by name, under one model.
+
+    `engine` has every site. `scorer` is the same, or with one profile has only the distinct ones.
+    `origins` and `guide` stand in for histories where those may not be used, and `alike` puts
+    sites with the same commonest states together. All are in the engine's order.
+    """
+
+    def __init__(
+        self,
+        alignment: Alignment,
+        model: BayesModel,
+        partial_ambiguity: bool,
+        threads: int,
+        dtype: Precision,
+    ) -> None:
+        self.alignment = alignment = alignment.take_taxa(np.argsort(alignment.names))
+        self.model = model
+        self._gamma = Gamma(model.classes) if model.classes > 1 else None
+
+        def make_engine(data: Alignment, weights: Floats) -> SiteEngine:
+            sites = lay_out(data, collapse=model.is_f81, partial_ambiguity=partial_ambiguity)
+            return SiteEngine(sites, weights[sites.order], model, dtype, threads)
+
+        self.engine = self.scorer = make_engine(alignment, np.ones(alignment.num_sites))
+        if not model.is_mixture:
+            first, kind = distinct_rows(alignment.codes.T)
+            self.scorer = make_engine(alignment.take_sites(first), np.bincount(kind).astype(float))
+        self.order = self.engine.sites.order
+        self.place = np.argsort(self.order)
+        self.origins = state_counts(alignment)[1].astype(np.float32)[self.order] ** _ORIGINS
+        ranked = np.argsort(-self.origins, axis=1, kind="stable").astype(np.uint8)
+        counts = np.take_along_axis(self.origins, ranked, axis=1)
+        states = np.column_stack([(counts > 0).sum(axis=1, dtype=np.uint8), ranked])
+        self.guide = Tallies(states, counts, counts[:0])
+        self.alike = np.lexsort((ranked[:, 1] * (counts[:, 1] > 0), ranked[:, 0]))
+
+    def rates(self, alpha: float) -> Floats:
+        return np.ones(1) if self._gamma is None else self._gamma.rates_at(alpha)
+
+    def target(self, point: Point) -> Target:
+        return Target(self.scorer, point.rates, self.scorer.given(point.mixture))
+
+    def history(self, point: Point, rng: np.random.Generator) -> History:
+        return self.engine.draw_history(point.tree, point.rates, point.mixture, random_key(rng))
+
+    def mixture(self, state: State) -> Mixture:
+        allocation = state.allocation[self.order].astype(np.int32)
+        exchange = state.exchange, exchange_matrix(self.model, state.exchange)
+        prior = state.base, state.concentration
+        return Mixture(self.model, state.profiles, allocation, *exchange, *prior)
+
+    def thaw(self, state: State) -> Point:
+        tree = PlantedTree(Topology(state.parent, state.kids), state.lengths)
+        rates, mixture = self.rates(state.alpha), self.mixture(state)
+        return Point(tree, state.alpha, rates, mixture, state.tuning.copy())
+
+    def freeze(self, point: Point, cycle: int, log_likelihood: float) -> State:
+        topology, mixture = point.tree.topology, point.mixture
+        return State(
+            cycle,
+            log_likelihood,
+            topology.parent,
+            topology.kids,
+            point.tree.lengths,
+            float(point.alpha),
+            mixture.exchange,
+            mixture.profiles,
+            mixture.allocation[self.place].astype(np.min_scalar_type(len(mixture.profiles))),
+            mixture.base,
+            float(mixture.concentration),
+            point.tuning,
+        )
