@@ -158,6 +158,8 @@ def bayes(
     files = bayes_output.files(job, chains)
     if run.finished and run.path and not dry_run:
         look()
+        for warning in run.finished["warnings"]:  # Above all, that it has not converged.
+            monitor.warn(warning)
         history = partial(read_history, run.path, earlier.posterior, Monitor())
         return BayesResult(run.finished, run.path, earlier.posterior, history)
     monitor.note(f"Model {chosen.name}, seed {run.seed}.")

@@ -27,9 +27,10 @@ PROFILES_FILE = "site_profiles.tsv"
 IQTREE_PROFILES_FILE = "site_profiles.sitefreq"
 CREDIBLE_LEVEL = 0.95
 
-_PROVISIONAL = "[provisional - the chains have not converged]"
-# IQ-TREE refuses frequencies of 0 and 1, and six digits must tell the largest from 1.
-_LEAST_FREQUENCY = 1e-6
+# It goes before the tree: Biopython and IQ-TREE refuse a comment after the semicolon.
+_PROVISIONAL = "[provisional - the chains have not converged] "
+# IQ-TREE refuses a frequency of 0, and a row whose sum is 1e-7 from 1.
+_LEAST_FREQUENCY, _IQTREE_CELL = 1e-6, " %.9g"
 
 
 def summary_files(job: Job) -> list[str]:
@@ -56,14 +57,15 @@ def summarise(run: Run, job: Job, chains: Chains, stop: Stop, outgroup: list[str
         tree = replace(tree, labels=("",) * tree.num_nodes)
     tree = outcome.place_root(tree, outgroup, "the consensus", run.monitor)
     newick = format_newick(tree)
-    run.write(TREE_FILE, f"{newick}{'' if record['converged'] else _PROVISIONAL}\n")
+    run.write(TREE_FILE, f"{'' if record['converged'] else _PROVISIONAL}{newick}\n")
     credible = None if job.fixed_topology else _write_topologies(run, trees, found.burnin)
     if job.model.is_mixture and run.path:
         profiles = chains.posterior.site_profiles(found.burnin)
         header = "\t".join(["site", *job.alignment.alphabet.states]) + "\n"
-        run.write(PROFILES_FILE, _format_profiles(profiles, "\t", header))
+        run.write(PROFILES_FILE, _format_profiles(profiles, "\t%.6g", header))
         floored = np.maximum(profiles, _LEAST_FREQUENCY)
-        run.write(IQTREE_PROFILES_FILE, _format_profiles(floored / floored.sum(1)[:, None], " "))
+        floored /= floored.sum(axis=1, keepdims=True)
+        run.write(IQTREE_PROFILES_FILE, _format_profiles(floored, _IQTREE_CELL))
     return {
         "model": job.model.name,
         "cycles": cycles,
@@ -120,8 +122,8 @@ def _write_topologies(run: Run, trees: TreeSamples, burnin: int) -> Record:
     return {"level": CREDIBLE_LEVEL, "size": len(members), "best": members[0].probability}
 
 
-def _format_profiles(profiles: Floats, separator: str, header: str = "") -> Iterator[str]:
+def _format_profiles(profiles: Floats, cell: str, header: str = "") -> Iterator[str]:
     yield header
-    line = separator.join(["%d", *["%.6g"] * profiles.shape[1]]) + "\n"
+    line = "%d" + cell * profiles.shape[1] + "\n"
     for site, row in enumerate(profiles, 1):
         yield line % (site, *row.tolist())

@@ -6,9 +6,12 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 from heterotree.cli import tree
+from heterotree.cli.bayes import bayes
 from heterotree.cli.check import check
 from heterotree.cli.convert import convert
+from heterotree.cli.diagnose import diagnose
 from heterotree.cli.likelihood import fit, infer
+from heterotree.cli.predict import predict
 from heterotree.cli.recode import recode
 from heterotree.cli.simulate import simulate
 from heterotree.errors import InputError
@@ -54,9 +57,9 @@ app = App(
 app.command(infer, sort_key=0)
 app.command(fit, sort_key=1)
 app.command(check, sort_key=2)
-app.command("heterotree.cli.bayes:bayes", name="bayes", sort_key=3)
-app.command("heterotree.cli.diagnose:diagnose", name="diagnose", sort_key=4)
-app.command("heterotree.cli.predict:predict", name="predict", sort_key=5)
+app.command(bayes, sort_key=3)
+app.command(diagnose, sort_key=4)
+app.command(predict, sort_key=5)
 app.command(recode, sort_key=6)
 app.command(simulate, sort_key=7)
 app.command(convert, sort_key=8)

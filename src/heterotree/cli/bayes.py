@@ -64,9 +64,9 @@ def bayes(
     from heterotree.api.bayes import bayes
 
     arguments: dict[str, Any] = {"model": model, "chains": chains, "burnin": burnin}
-    arguments |= {"until": until, "cycles": cycles, "max_cycles": max_cycles}
+    arguments |= {"until": until, "cycles": cycles, "max_cycles": max_cycles, "dry_run": dry_run}
     arguments |= {"tree": tree, "fixed_topology": fixed_topology, "branch_prior": branch_prior}
     arguments |= {"partial_ambiguity": partial_ambiguity, "precision": precision}
     arguments |= {"outgroup": outgroup, "recode": recode, "seed": seed, "threads": threads}
     arguments |= data.arguments() | output.arguments(alignment, "bayes")
-    output.show(bayes(alignment, dry_run=dry_run, **arguments))
+    output.show(bayes(alignment, **arguments))

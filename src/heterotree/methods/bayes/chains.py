@@ -173,5 +173,5 @@ class Chains:
         if self._folder and (cycles := self.posterior.cycles) > 0:
             self._monitor.note(
                 f"The chains are saved at cycle {cycles:,}. To summarise them as they are, "
-                f"run the command with --cycles {cycles}."
+                f"give --cycles {cycles} as the rule for stopping."
             )
