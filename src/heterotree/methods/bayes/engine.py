@@ -103,7 +103,7 @@ class SiteEngine:
         self._history = make_history(model.classes, np.dtype(dtype).name)
         self._ones = np.ones((1, sites.padded), dtype)
         self._table: tuple[Mixture, NDArray[Any]] | None = None
-        self._drawn: tuple[Codes, Codes, NDArray[np.float32], NDArray[np.float32]] | None = None
+        self._drawn: tuple[NDArray[Any], ...] | None = None
 
     def given(self, mixture: Mixture) -> Choices:
         """Each site under its own component alone."""
@@ -223,7 +223,8 @@ class SiteEngine:
             )
 
         self._share(work)
-        return sums.sum(axis=0) if len(sums) > 1 else sums[0]
+        totals: Floats = sums.sum(axis=0)
+        return totals
 
     def _buffer(self, worker: int, role: int, size: int) -> NDArray[Any]:
         found = self._buffers.get((worker, role))

@@ -120,25 +120,23 @@ def draw_components(mixture: Mixture, least_sites: float, rng: Rng) -> tuple[Flo
 
 def _draw_for_sites(
     kernel: Callable[..., None],
-    mixture: Mixture,
     tallies: Tallies,
+    tables: tuple[NDArray[Any], ...],
     engine: SiteEngine,
     rng: Rng,
     *out: NDArray[Any],
-) -> Floats:
-    """Run an allocation kernel on fresh weights, and return the profiles that it chose from."""
-    profiles, weights = draw_components(mixture, LEAST_SITES, rng)
-    exchange = mixture.matrix if len(tallies.dwell) else mixture.matrix[:0]
-    tables = kernels.score_tables(profiles, weights, LEAST_SITES, exchange)
+) -> None:
     arrays = tallies.states, tallies.counts, tallies.dwell, *tables, random_key(rng)
     space = len(tables[0]) + kernels.COLUMNS
     engine.over_sites(lambda *sites: kernel(*sites, *arrays, np.empty(space, np.float32), *out))
-    return profiles
 
 
 def reallocate(mixture: Mixture, tallies: Tallies, engine: SiteEngine, rng: Rng) -> Mixture:
+    profiles, weights = draw_components(mixture, LEAST_SITES, rng)
+    exchange = mixture.matrix if len(tallies.dwell) else mixture.matrix[:0]
+    tables = kernels.score_tables(profiles, weights, LEAST_SITES, exchange)
     allocation = mixture.allocation.copy()
-    profiles = _draw_for_sites(kernels.allocate, mixture, tallies, engine, rng, allocation)
+    _draw_for_sites(kernels.allocate, tallies, tables, engine, rng, allocation)
     return occupied(mixture, profiles, allocation)
 
 
@@ -146,7 +144,12 @@ def draw_choices(
     mixture: Mixture, guide: Tallies, entries: int, engine: SiteEngine, rng: Rng
 ) -> Choices:
     """Short lists of components, over which the tree's moves can sum each site's allocation."""
+    profiles, weights = draw_components(mixture, LEAST_SITES, rng)
+    # A systematic sample depends on the components' order, which must not show which are empty.
+    order = weights.argsort()
+    profiles, allocation = profiles[order], order.argsort().astype(np.int32)[mixture.allocation]
+    tables = kernels.score_tables(profiles, weights[order], LEAST_SITES, mixture.matrix[:0])
     lists = np.zeros((entries, engine.sites.padded), np.int32)
-    out = mixture.allocation, lists, np.ones(lists.shape, engine.dtype)
-    profiles = _draw_for_sites(kernels.draw_lists, mixture, guide, engine, rng, *out)
-    return Choices(mixture.with_profiles(profiles, mixture.allocation), lists, out[2])
+    factors = np.ones(lists.shape, engine.dtype)
+    _draw_for_sites(kernels.draw_lists, guide, tables, engine, rng, allocation, lists, factors)
+    return Choices(mixture.with_profiles(profiles, allocation), lists, factors)

@@ -51,7 +51,7 @@ def _fit(topology: Topology, lengths: Floats, edges: Ints, target: Target, rate:
     slopes = (gains[..., 1:] - gains[..., :1]) / _STEP + curvature * _STEP / 2 + 1 - rate * now
     steps = np.linalg.solve(precision, slopes[..., None]).clip(-_FURTHEST, _FURTHEST)
     rises = ((slopes - (precision @ steps)[..., 0] / 2) * steps[..., 0]).sum(axis=2)
-    roots = np.linalg.cholesky(precision)
+    roots = np.asarray(np.linalg.cholesky(precision), float)
     logs = gains[..., 0] + rises - np.log(roots.diagonal(axis1=2, axis2=3)).sum(axis=2)
     logs -= np.logaddexp.reduce(logs, axis=1, keepdims=True)
     return _Fits(scores.log_likelihood, branches, np.log(now) + steps[..., 0], roots, logs)
