@@ -18,6 +18,7 @@ def command_lines(path):
 
 
 PAGES = ["commands", "python", "nonhomogeneous", "check", "recoding", "simulation"]
+PAGES += ["bayes", "diagnose", "predict"]
 
 
 @pytest.mark.parametrize("page", ["README.md", *(f"docs/{name}.md" for name in PAGES)])

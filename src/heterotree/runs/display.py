@@ -56,12 +56,14 @@ def _new_bar() -> "Progress":
         TextColumn,
         TimeElapsedColumn,
     )
+    from rich.table import Column
 
     return Progress(
         TextColumn("{task.description}", markup=False),
         BarColumn(bar_width=24),
-        MofNCompleteColumn(),
-        TimeElapsedColumn(),
+        # On a narrow terminal the bar gives way, not the figures.
+        MofNCompleteColumn(table_column=Column(no_wrap=True)),
+        TimeElapsedColumn(table_column=Column(no_wrap=True)),
         TextColumn("{task.fields[detail]}", markup=False),
         console=Console(stderr=True),
         refresh_per_second=4,

@@ -159,8 +159,7 @@ class Chains:
             detail = self._assessed[1].brief()
         else:
             detail = "loglik " + ", ".join(f"{x:.0f}" for x in self.history.latest("loglik")[:4])
-        stage = f"Cycles until {stop.goal}" if stop.goal else "Cycles"
-        self._monitor.progress(stage, self.posterior.cycles, stop.limit, detail)
+        self._monitor.progress("Cycles", self.posterior.cycles, stop.limit, detail)
 
     def _save(self) -> None:
         if self._folder and self.posterior is not self._saved:
