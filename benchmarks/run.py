@@ -19,13 +19,13 @@ import datasets
 import simulated
 from bpp_cases import bppml_cases
 from peers import iqtree, stored_search
-from timing import timed
+from tables import header, row
+from timing import COMMAND, timed
 
 import heterotree
 
 SEEDS = (1, 2, 3)
 EXAMPLE = Path(__file__).resolve().parents[1] / "examples/simulated.fasta"
-COMMAND = Path(sys.executable).with_name("heterotree")
 
 
 def ours(verb, dataset, *options, threads=1, seed=1):
@@ -43,16 +43,6 @@ def rescored(dataset, run):
         file.write(run["tree"])
         file.flush()
         return iqtree(dataset, "-te", file.name)["lnl"]
-
-
-def row(*cells):
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def header(*cells):
-    print()
-    row(*cells)
-    print("|---" * len(cells) + "|")
 
 
 @cache

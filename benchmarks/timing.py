@@ -2,8 +2,12 @@
 
 import os
 import subprocess
+import sys
 import tempfile
 import time
+from pathlib import Path
+
+COMMAND = Path(sys.executable).with_name("heterotree")
 
 
 def timed(command, env=None):

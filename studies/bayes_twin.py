@@ -55,9 +55,13 @@ def draw_prior(model, taxa, sites, rng):
     tree = PlantedTree.from_branches(random_ends(taxa, rng), lengths)
     shape = tree.topology.parent, tree.topology.kids, tree.lengths
     alpha = model.alpha or rng.exponential(1)
-    tuning = np.array([0.6, 0.1, 0.8 * (model.alpha is None), 24.0])
+    # Any tuning must do. These sides are those of another tree, with uneven weights.
+    other = PlantedTree.from_branches(random_ends(taxa, rng), lengths).topology.split_keys
+    keys = np.unique([other, ~other])
+    steps = np.array([0.6, 0.1, 0.8]) * [1, model.alpha is None, model.alpha is None]
+    tuning = steps, 24.0, keys, rng.random(len(keys)) ** 3 + 0.01
     return State(
-        10**6, 0.0, *shape, alpha, exchange, profiles, allocation, base, concentration, tuning
+        10**6, 0.0, *shape, alpha, exchange, profiles, allocation, base, concentration, *tuning
     )
 
 

@@ -13,12 +13,13 @@ from heterotree.data.arrays import Floats
 from heterotree.formats.newick import format_newick
 from heterotree.methods.bayes.batches import Job
 from heterotree.methods.bayes.chains import Chains
+from heterotree.methods.bayes.move_plan import TUNING_CYCLES
 from heterotree.methods.bayes.schedule import Stop
 from heterotree.methods.bayes.storage import SAMPLES_FILE, chain_files
 from heterotree.runs.folder import Record
-from heterotree.runs.monitor import Monitor
+from heterotree.runs.reporter import Reporter
 from heterotree.runs.run import Run
-from heterotree.statistics.convergence import Convergence
+from heterotree.statistics.convergence import PROVISIONAL, Convergence
 from heterotree.statistics.tree_samples import TreeSamples
 
 SPLITS_FILE = "splits.tsv"
@@ -28,7 +29,6 @@ IQTREE_PROFILES_FILE = "site_profiles.sitefreq"
 CREDIBLE_LEVEL = 0.95
 
 # It goes before the tree: Biopython and IQ-TREE refuse a comment after the semicolon.
-_PROVISIONAL = "[provisional - the chains have not converged] "
 # IQ-TREE refuses a frequency of 0, and a row whose sum is 1e-7 from 1.
 _LEAST_FREQUENCY, _IQTREE_CELL = 1e-6, " %.9g"
 
@@ -57,7 +57,7 @@ def summarise(run: Run, job: Job, chains: Chains, stop: Stop, outgroup: list[str
         tree = replace(tree, labels=("",) * tree.num_nodes)
     tree = outcome.place_root(tree, outgroup, "the consensus", run.monitor)
     newick = format_newick(tree)
-    run.write(TREE_FILE, f"{'' if record['converged'] else _PROVISIONAL}{newick}\n")
+    run.write(TREE_FILE, f"{'' if record['converged'] else PROVISIONAL}{newick}\n")
     credible = None if job.fixed_topology else _write_topologies(run, trees, found.burnin)
     if job.model.is_mixture and run.path:
         profiles = chains.posterior.site_profiles(found.burnin)
@@ -77,10 +77,8 @@ def summarise(run: Run, job: Job, chains: Chains, stop: Stop, outgroup: list[str
     }
 
 
-def _judge(found: Convergence, cycles: int, stop: Stop, fixed: bool, monitor: Monitor) -> Record:
+def _judge(found: Convergence, cycles: int, stop: Stop, fixed: bool, monitor: Reporter) -> Record:
     """`converged` means that the goal was reached, or with no goal that "acceptable" was."""
-    from heterotree.methods.bayes.sampler import TUNING_CYCLES  # loads Numba
-
     goal = stop.goal or "acceptable"
     record, reasons = found.record(), found.reasons(goal)
     record |= {"converged": not reasons, "provisional": bool(reasons), "reasons": reasons}

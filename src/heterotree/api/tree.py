@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 
-from heterotree.api.inputs import FilePath, Names, TreeSource, load_names
+from heterotree.api.inputs import FilePath, Names, TreeSource, load_names, parse_burnin
 from heterotree.api.result import Result
 from heterotree.api.tree_compare import CompareResult, Comparison, compare
 from heterotree.api.tree_sample import (
@@ -73,7 +73,7 @@ def consensus(
     `weight`, which a file gives as [&W].
     """
     least_frequency(method, threshold)  # Refuse bad settings before reading a long file.
-    amount = _parse_burnin(burnin)
+    amount = parse_burnin(burnin, "trees")
     groups, inputs = load_entries(trees)
     entries = [e for group in groups for e in _after_burnin(group, amount) if e.tree.weight]
     if not entries:
@@ -197,22 +197,6 @@ def _root_on(entry: Entry, outgroup: set[str], nearest: bool, monitor: Monitor) 
     if warning:
         monitor.warn(warning)
     return tree
-
-
-def _parse_burnin(burnin: float | str) -> Fraction:
-    """A whole number of trees, or a proportion below 1; exact, so that 29% of 100 is 29."""
-    text = str(burnin).strip()
-    percent = text.endswith("%")
-    try:
-        amount = Fraction(str(float(text.removesuffix("%")))) / (100 if percent else 1)
-    except ValueError:
-        amount = Fraction(-1)
-    if amount < 0 or (amount >= 1 and (percent or amount.denominator != 1)):
-        raise InputError(
-            f"--burnin is '{text}', but must be a number of trees (100), a proportion below 1 "
-            "(0.25) or a percentage below 100 (25%)."
-        )
-    return amount
 
 
 def _after_burnin(entries: list[Entry], amount: Fraction) -> list[Entry]:

@@ -39,7 +39,7 @@ def random_bits(key: int, site: int, draw: int) -> Any:
 
     A site's draws are then the same whichever thread makes them.
     """
-    z = np.uint64(key) + np.uint64((site << 36) + draw) * np.uint64(0x9E3779B97F4A7C15)
+    z = np.uint64(key) + np.uint64((site << 38) + draw) * np.uint64(0x9E3779B97F4A7C15)
     z = (z ^ z >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
     z = (z ^ z >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
     return z ^ z >> np.uint64(31)

@@ -87,7 +87,7 @@ def diagnose(
     statistics, simulated = draw_replicates(sample, null, replicates, seed, threads, monitor)
     by_taxon, by_site = composition.state_counts(sample)
     checks = compare_all(composition.composition_statistics(by_taxon, by_site), statistics)
-    taxa = _taxa(data, by_taxon, simulated)
+    taxa = describe_taxa(data, by_taxon, simulated)
 
     tests = matched_pairs(data, choose_pairs(data.num_taxa, rng))
     symmetry = _symmetry(data.names, tests)
@@ -120,7 +120,7 @@ def diagnose(
     return Diagnosis(record, null, data.names, tests, paths)
 
 
-def _taxa(data: Alignment, sampled: Ints, simulated: Ints) -> list[Record]:
+def describe_taxa(data: Alignment, sampled: Ints, simulated: Ints) -> list[Record]:
     """Each taxon's composition over all sites and its test, with the largest shift first."""
     # Distances are much less skewed than their squares, so one limit suits all taxa.
     observed, null = (np.sqrt(composition.squared_departures(c)) for c in (sampled, simulated))

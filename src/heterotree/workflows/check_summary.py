@@ -12,9 +12,9 @@ from heterotree.runs.folder import Record
 from heterotree.statistics.symmetry import TESTS
 from heterotree.workflows.check import LEVEL, Diagnosis
 
-_TAXA_SHOWN = 10
+TAXA_SHOWN = 10
 _TAXA_NAMED = 3
-_STATISTICS = {
+STATISTICS = {
     "chi2": "across taxa, Foster's test",
     "mean": "across taxa, mean departure",
     "max": "across taxa, largest departure",
@@ -28,7 +28,7 @@ def conclusions(record: Record) -> list[str]:
     """Which taxa deviate, by how much, and what to run next."""
     verdict, kind, div = record["verdict"], record["data"]["alphabet"], record["checks"]["div"]
     if verdict["heterogeneous"]:
-        lines = [f"Composition differs among taxa (p = {verdict['p']:.2g}).", _deviants(record)]
+        lines = [f"Composition differs among taxa (p = {verdict['p']:.2g}).", deviants(record)]
         if verdict["p"] < 1e-6:
             lines[0] = "Composition differs among taxa (p < 0.000001)."
     else:
@@ -47,7 +47,7 @@ def conclusions(record: Record) -> list[str]:
             "between taxa."
         )
     ending = "+ASC" * record["model"].endswith("+ASC")
-    options = [f"-m {_next_model(record)}{ending}"] if verdict["heterogeneous"] else []
+    options = [f"-m {next_model(record)}{ending}"] if verdict["heterogeneous"] else []
     scheme = USUAL_SCHEME.get(kind)
     if scheme and (verdict["heterogeneous"] or (constrained and kind == "protein")):
         options.append(f"--recode {scheme}")
@@ -60,7 +60,7 @@ def conclusions(record: Record) -> list[str]:
     return [*lines, f"{advice}, and see which clades differ from those under {record['model']}."]
 
 
-def _next_model(record: Record) -> str:
+def next_model(record: Record) -> str:
     """The +NHS model with the fewest axes that follow the differences among the taxa."""
     kind, states = record["data"]["alphabet"], record["data"]["states"]
     if kind == "dna":
@@ -83,7 +83,7 @@ def _share_along(scores: Floats, taxa: list[Record]) -> float:
     return float(sites @ (apart @ centred) ** 2 / whole) if whole > 1e-12 else 0.0
 
 
-def _deviants(record: Record) -> str:
+def deviants(record: Record) -> str:
     names = set(record["verdict"]["taxa"])
     taxa = [taxon for taxon in record["taxa"] if taxon["name"] in names]
     if not taxa:
@@ -106,20 +106,20 @@ def _trade(scheme: str, entry: Record, heterogeneous: bool) -> str:
     if not heterogeneous:
         return text + "."
     found = "still finds a" if entry["chi2"]["p"] <= LEVEL else "then finds no"
-    return f"{text}, and Foster's test {found} difference (z = {_show(entry['chi2']['z'], '.1f')})."
+    return f"{text}, and Foster's test {found} difference (z = {show(entry['chi2']['z'], '.1f')})."
 
 
 def overview(record: Record) -> list[str]:
     """The tables that the command prints above its conclusions."""
     taxa, symmetry = record["taxa"], record["symmetry"]
     shown = [
-        [t["name"], f"{t['shift']:.1%}", _show(t["z"], ".1f"), f"{t['p_adjusted']:.2g}"]
-        for t in taxa[:_TAXA_SHOWN]
+        [t["name"], f"{t['shift']:.1%}", show(t["z"], ".1f"), f"{t['p_adjusted']:.2g}"]
+        for t in taxa[:TAXA_SHOWN]
     ]
-    lines = _aligned(["Taxon", "Shift", "z", "Adjusted p"], shown)
-    if len(taxa) > _TAXA_SHOWN:
-        lines.insert(-1, f"and {len(taxa) - _TAXA_SHOWN:,} more, with smaller shifts")
-    lines += _aligned(
+    lines = aligned(["Taxon", "Shift", "z", "Adjusted p"], shown)
+    if len(taxa) > TAXA_SHOWN:
+        lines.insert(-1, f"and {len(taxa) - TAXA_SHOWN:,} more, with smaller shifts")
+    lines += aligned(
         [
             f"{record['replicates']} replicates of {record['model']}",
             "Observed",
@@ -129,27 +129,27 @@ def overview(record: Record) -> list[str]:
         ],
         [
             [
-                f"{name:4}  {_STATISTICS[name]}",
+                f"{name:4}  {STATISTICS[name]}",
                 *(f"{c[key]:.4g}" for key in ("observed", "expected")),
-                _show(c["z"], ".1f"),
+                show(c["z"], ".1f"),
                 f"{c['p']:.2g}",
             ]
             for name, c in record["checks"].items()
         ],
     )
     counts = ("tested", "significant", "significant_adjusted")
-    lines += _aligned(
+    lines += aligned(
         ["Symmetry" + " (random pairs)" * (not symmetry["all_pairs"]), "Pairs", "p < 0.05", "Holm"],
         [[test.title(), *(f"{symmetry[test][key]:,}" for key in counts)] for test in TESTS],
     )
     if record["recodings"]:
-        lines += _aligned(
+        lines += aligned(
             ["Recoding", "Steps lost", "Foster's z", "p"],
             [
                 [
                     name,
-                    _show(r["lost"], ".0%"),
-                    _show(r["chi2"]["z"], ".1f"),
+                    show(r["lost"], ".0%"),
+                    show(r["chi2"]["z"], ".1f"),
                     f"{r['chi2']['p']:.2g}",
                 ]
                 for name, r in record["recodings"].items()
@@ -194,11 +194,11 @@ def _pair_rows(diagnosis: Diagnosis) -> Rows:
         yield [names[first], names[second], sites, *row.tolist()]
 
 
-def _show(value: float | None, style: str) -> str:
+def show(value: float | None, style: str) -> str:
     return "NA" if value is None else format(value, style)
 
 
-def _aligned(header: list[str], rows: list[list[str]]) -> list[str]:
+def aligned(header: list[str], rows: list[list[str]]) -> list[str]:
     first, *widths = (max(map(len, column)) for column in zip(header, *rows, strict=True))
     lines = (
         "  ".join([name.ljust(first), *map(str.rjust, cells, widths)])

@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 from heterotree.data.alignment import Alignment
 from heterotree.data.arrays import Ints
 from heterotree.data.tree import Tree
+from heterotree.methods.bayes.move_plan import TUNING_CYCLES
 from heterotree.methods.bayes.state import State
 from heterotree.methods.bayes.storage import Posterior
 from heterotree.models.process import Process
@@ -20,7 +21,7 @@ from heterotree.statistics import composition, site_scores
 from heterotree.statistics.predictive import band, compare, compare_all, with_gaps_of
 from heterotree.statistics.simulation import simulate_alignment
 from heterotree.statistics.site_scores import Score, SiteSums
-from heterotree.workflows.check import _taxa as describe_taxa
+from heterotree.workflows.check import describe_taxa
 
 if TYPE_CHECKING:
     from heterotree.methods.bayes.sampler import Sampler
@@ -76,7 +77,7 @@ def _spread(states: Sequence[State], count: int) -> list[State]:
 def run_job(job: Job, key: str, seed: int, threads: int, monitor: Monitor) -> Prediction:
     """Each sample has random numbers of its own, so neither threads nor a restart change them."""
     from heterotree.kernels.compiler import announcing  # loads Numba
-    from heterotree.methods.bayes.sampler import TUNING_CYCLES, Sampler
+    from heterotree.methods.bayes.sampler import Sampler
 
     posterior = job.posterior
     if job.burnin < TUNING_CYCLES:

@@ -9,12 +9,12 @@ from heterotree.statistics.predictive import ACCEPTABLE, band
 from heterotree.statistics.site_scores import LOW_ESS
 from heterotree.workflows.check import LEVEL
 from heterotree.workflows.check_summary import (
-    _STATISTICS,
-    _TAXA_SHOWN,
-    _aligned,
-    _deviants,
-    _next_model,
-    _show,
+    STATISTICS,
+    TAXA_SHOWN,
+    aligned,
+    deviants,
+    next_model,
+    show,
 )
 from heterotree.workflows.predict import Prediction
 
@@ -46,11 +46,11 @@ def conclusions(record: Record) -> list[str]:
         lines.append("Taxa of similar composition may be grouped though they are not related.")
     deviant = [taxon["name"] for taxon in record["taxa"] if _deviates(taxon)]
     if deviant:
-        lines.append(_deviants({**record, "verdict": {"taxa": deviant}}))
+        lines.append(deviants({**record, "verdict": {"taxa": deviant}}))
     if missed:
         options += [f"bayes with {recode}"] if recode else []
         options += ["bayes with --drop-taxa for the taxa of highest z"]
-        options += [f"infer with -m {_next_model(record)}"]
+        options += [f"infer with -m {next_model(record)}"]
     if options:
         steps = ", or ".join(dict.fromkeys(options))
         lines.append(f"Next, run heterotree {steps}, and see which clades change.")
@@ -105,10 +105,10 @@ def overview(record: Record) -> list[str]:
     for run in record["runs"]:
         lines += [f"Run {run['run']}", "", *_run_overview(run), ""]
     if record["comparison"]:
-        lines += _aligned(
+        lines += aligned(
             ["Run", *(cell for n in SCORE_NAMES.values() for cell in (n, "Difference", "SE"))],
             [
-                [_title(row), *(_show(row[key], ".4f") for key in list(row)[2:])]
+                [_title(row), *(show(row[key], ".4f") for key in list(row)[2:])]
                 for row in record["comparison"]
             ],
         )
@@ -118,29 +118,29 @@ def overview(record: Record) -> list[str]:
 
 def _run_overview(record: Record) -> list[str]:
     taxa = record["taxa"]
-    lines = _aligned(
+    lines = aligned(
         ["Taxon", "Shift", "z", "p", "Adjusted p", "Fit"],
         [
             [
                 t["name"],
                 f"{t['shift']:.1%}",
-                _show(t["z"], "z.1f"),
+                show(t["z"], "z.1f"),
                 *(f"{t[key]:.2g}" for key in ("p", "p_adjusted")),
                 t["fit"] or "NA",
             ]
-            for t in taxa[:_TAXA_SHOWN]
+            for t in taxa[:TAXA_SHOWN]
         ],
     )
-    if len(taxa) > _TAXA_SHOWN:
-        lines.insert(-1, f"and {len(taxa) - _TAXA_SHOWN:,} more, with lower z")
+    if len(taxa) > TAXA_SHOWN:
+        lines.insert(-1, f"and {len(taxa) - TAXA_SHOWN:,} more, with lower z")
     title = f"{record['replicates']:,} replicates of {record['model']}"
-    lines += _aligned(
+    lines += aligned(
         [title, "Observed", "Expected", "z", "p", "Fit"],
         [
             [
-                f"{_label(name):8}  {_STATISTICS[name]}",
+                f"{_label(name):8}  {STATISTICS[name]}",
                 *(f"{c[key]:.4g}" for key in ("observed", "expected")),
-                _show(c["z"], "z.1f"),
+                show(c["z"], "z.1f"),
                 f"{c['p']:.2g}",
                 c["fit"] or "NA",
             ]
@@ -150,12 +150,12 @@ def _run_overview(record: Record) -> list[str]:
     )
     if record["scores"]:
         title = f"Per site, from {record['scored_samples']:,} samples"
-        lines += _aligned(
+        lines += aligned(
             [title, "Score", "SE", "Chain SE", f"ESS < {LOW_ESS}"],
             [
                 [
                     SCORE_NAMES[name],
-                    *(_show(s[key], ".4f") for key in ("score", "se", "chain_se")),
+                    *(show(s[key], ".4f") for key in ("score", "se", "chain_se")),
                     f"{s['low_ess']:.1%}",
                 ]
                 for name, s in record["scores"].items()

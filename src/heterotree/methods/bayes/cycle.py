@@ -5,15 +5,16 @@ import math
 import numpy as np
 
 from heterotree.methods.bayes import mixture_moves as moves
+from heterotree.methods.bayes.edge_moves import move_edges
 from heterotree.methods.bayes.engine import History
 from heterotree.methods.bayes.mixture import Mixture
-from heterotree.methods.bayes.move_plan import MovePlan
+from heterotree.methods.bayes.move_plan import TUNING_CYCLES, MovePlan
 from heterotree.methods.bayes.point import Point, Problem
 from heterotree.methods.bayes.priors import accepts, log_length_prior
 from heterotree.methods.bayes.quartet_moves import move_quartets
+from heterotree.methods.bayes.regraft_moves import regraft
 from heterotree.methods.bayes.scale_moves import move_lengths, rescale_exchange
 from heterotree.methods.bayes.target import Target, likelihood_program
-from heterotree.methods.bayes.tree_moves import move_edges, regraft
 
 Rng = np.random.Generator
 
@@ -68,14 +69,16 @@ def _move_mixture(
 def move_tree(
     point: Point, problem: Problem, plan: MovePlan, free: bool, gain: float, rng: Rng
 ) -> None:
-    """Unless `gain` is zero, the number of edges in a batch is tuned."""
+    """Unless `gain` is zero, the number of edges in a batch and the choice of sides are tuned."""
     target = problem.target(point)
-    for resolving in [False] * plan.length_edges + [True] * (plan.edges * free):
-        point.tree, passed = move_edges(point.tree, target, int(point.tuning[3]), resolving, rng)
-        most = point.tuning[3] * math.exp(gain * (passed - 0.6))
-        point.tuning[3] = min(max(most, 2.0), len(point.tree.lengths))
-    for _ in range(plan.regrafts * free):
-        point.tree = regraft(point.tree, target, rng)
+    for resolving in [False for _ in _times(plan.length_edges, rng)] + [True] * (plan.edges * free):
+        point.tree, passed = move_edges(point.tree, target, int(point.batch), resolving, rng)
+        batch = point.batch * math.exp(gain * (passed - 0.6))
+        point.batch = min(max(batch, 2.0), float(len(point.tree.lengths)))
+    # While tuning, every side is tried about three times, which also shortens the burn-in.
+    tour = 3 * point.tree.topology.incoming.size / TUNING_CYCLES if gain and plan.regrafts else 0
+    for _ in _times(max(plan.regrafts, tour) * free, rng):
+        point.tree, point.mobility = regraft(point.tree, target, point.mobility, gain > 0, rng)
     most = min(point.tree.topology.num_tips // 8 + 1, 12)
     for _ in _times(plan.quartets * free, rng):
         # A prior on normalised lengths would tie the sites' allocations together.

@@ -20,7 +20,7 @@ class MovePlan:
     splits: int  # tries to split or merge
     length_histories: int  # further histories, for the lengths alone
     rescalings: int  # of exchangeabilities against lengths
-    length_edges: int  # batches of edges, lengths only
+    length_edges: float  # batches of edges, lengths only
     edges: int  # batches of edges, lengths and resolutions
     regrafts: int
     quartets: float  # batches of refitted edges, with allocations summed over `entries`
@@ -28,24 +28,24 @@ class MovePlan:
     scalings: int  # of the tree, together with alpha
 
 
-def usual_plan(model: BayesModel, sites: int) -> MovePlan:
+def usual_plan(model: BayesModel, taxa: int, sites: int) -> MovePlan:
     # Holding allocations fixed costs a move in proportion to the number of sites, and lists undo
     # that in proportion to their length. Longer lists are drawn less often.
     entries = min(sites // 3000 + 1, 32) if model.is_mixture else 1
     return MovePlan(
-        histories=8 if model.is_mixture else 1,
-        rounds=1 if model.is_f81 else 2,
+        histories=5 if model.is_mixture else 1,
+        rounds=1 if sites < 1000 or not model.is_mixture else 2,
         allocations=1,
         profiles=1,
-        base=1,
+        base=0.6,
         exchange=1,
-        splits=20,
-        length_histories=0 if model.is_f81 else 1 + model.is_mixture,
+        splits=30 if sites < 1000 else 60,
+        length_histories=0 if model.is_f81 else 1,
         rescalings=1,
-        length_edges=1,
+        length_edges=0.5,
         edges=2,
-        regrafts=2 if model.is_mixture else 6,
-        quartets=1 / entries,
+        regrafts=min(max(taxa // 6, 3), 16) + 3 * (not model.is_mixture),
+        quartets=0.5 / entries,
         entries=entries,
-        scalings=4 if model.classes > 1 else 1,
+        scalings=5 if model.classes > 1 else 1,
     )

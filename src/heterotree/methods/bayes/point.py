@@ -11,6 +11,7 @@ from heterotree.data.planted import PlantedTree, Topology
 from heterotree.methods.bayes.engine import History, SiteEngine, Tallies
 from heterotree.methods.bayes.mixture import Mixture, exchange_matrix
 from heterotree.methods.bayes.mixture_moves import random_key
+from heterotree.methods.bayes.regraft_moves import Mobility
 from heterotree.methods.bayes.sites import lay_out
 from heterotree.methods.bayes.state import State
 from heterotree.methods.bayes.target import Target
@@ -29,7 +30,9 @@ class Point:
     alpha: float
     rates: Floats
     mixture: Mixture
-    tuning: Floats
+    steps: Floats
+    batch: float
+    mobility: Mobility
 
 
 class Problem:
@@ -87,7 +90,8 @@ class Problem:
     def thaw(self, state: State) -> Point:
         tree = PlantedTree(Topology(state.parent, state.kids), state.lengths)
         rates, mixture = self.rates(state.alpha), self.mixture(state)
-        return Point(tree, state.alpha, rates, mixture, state.tuning.copy())
+        mobility = Mobility(state.side_keys, state.side_weights)
+        return Point(tree, state.alpha, rates, mixture, state.steps, state.batch, mobility)
 
     def freeze(self, point: Point, cycle: int, log_likelihood: float) -> State:
         topology, mixture = point.tree.topology, point.mixture
@@ -103,5 +107,8 @@ class Problem:
             mixture.allocation[self.place].astype(np.min_scalar_type(len(mixture.profiles))),
             mixture.base,
             float(mixture.concentration),
-            point.tuning,
+            point.steps,
+            point.batch,
+            point.mobility.keys,
+            point.mobility.weights,
         )

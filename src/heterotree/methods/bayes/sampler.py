@@ -36,7 +36,7 @@ class Sampler:
         dtype: Precision = np.float32,
     ) -> None:
         self.problem = Problem(alignment, model, partial_ambiguity, threads, dtype)
-        self.plan = usual_plan(model, alignment.num_sites)
+        self.plan = usual_plan(model, alignment.num_taxa, alignment.num_sites)
         self.columns = readings.trace_columns(model)
         self.topology_seconds = 0.0
         self._free = not fixed_topology and alignment.num_taxa > 3

@@ -36,12 +36,6 @@ def rescale_exchange(point: Point, rng: Rng) -> None:
         point.mixture = mixture.with_exchange(mixture.exchange * factor)
 
 
-def first_steps(problem: Problem) -> list[float]:
-    """The lower triangle of the matrix that shapes the steps of `move_scale`."""
-    step = 4 / math.sqrt(problem.alignment.num_sites + 3)
-    return [step, 0.0, step * (problem.model.alpha is None)]
-
-
 def move_scale(point: Point, problem: Problem, tries: int, gain: float, rng: Rng) -> float:
     """Metropolis steps on the logarithms of the tree's length and of alpha. Returns the lnL.
 
@@ -57,7 +51,7 @@ def move_scale(point: Point, problem: Problem, tries: int, gain: float, rng: Rng
 
     now, likelihood = weigh(point.tree.lengths, point.alpha, point.rates)
     for _ in range(tries):
-        shape, u = np.array([[point.tuning[0], 0], point.tuning[1:3]]), rng.standard_normal(2)
+        shape, u = np.array([[point.steps[0], 0], point.steps[1:]]), rng.standard_normal(2)
         step = shape @ u
         lengths, alpha = point.tree.lengths * math.exp(step[0]), point.alpha * math.exp(step[1])
         rates = problem.rates(alpha)
@@ -65,7 +59,7 @@ def move_scale(point: Point, problem: Problem, tries: int, gain: float, rng: Rng
         if gain:
             excess = gain * (math.exp(min(then - now, 0)) - 0.3) / (u @ u)
             (a, b), (_, c) = shape @ shape.T + excess * np.outer(step, step)
-            point.tuning[:3] = a**0.5, b / a**0.5, max(c - b * b / a, 0) ** 0.5
+            point.steps = np.array([a**0.5, b / a**0.5, max(c - b * b / a, 0) ** 0.5])
         if accepts(then - now, rng):
             point.tree, point.alpha, point.rates = point.tree.with_lengths(lengths), alpha, rates
             now, likelihood = then, new

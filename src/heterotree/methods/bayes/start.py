@@ -11,20 +11,21 @@ from heterotree.methods.bayes.mixture import Mixture, exchange_matrix
 from heterotree.methods.bayes.mixture_moves import reallocate
 from heterotree.methods.bayes.point import Point, Problem
 from heterotree.methods.bayes.priors import LONGEST
-from heterotree.methods.bayes.scale_moves import first_steps
+from heterotree.methods.bayes.regraft_moves import Mobility
 from heterotree.methods.parsimony.fitch import Fitch
 
 _TREE_SITES = 500  # so few that even a long alignment gives each chain another tree
 _USUAL_LENGTH = 0.05
-_FIRST_BATCH = 24
+_FIRST_BATCH = 24.0
 
 
 def start_point(problem: Problem, given: Tree | None, rng: np.random.Generator) -> Point:
     mixture = _start_mixture(problem, rng)
     tree = _start_tree(problem.alignment, given, mixture.speed, rng)
     alpha = problem.model.alpha or rng.lognormal(-0.3, 0.4)
-    tuning = np.array([*first_steps(problem), _FIRST_BATCH])
-    return Point(tree, alpha, problem.rates(alpha), mixture, tuning)
+    steps = np.array([3, 0, 3 * (problem.model.alpha is None)]) / np.sqrt(len(problem.order) + 3)
+    unknown = Mobility(np.empty(0, np.int64), np.empty(0))
+    return Point(tree, alpha, problem.rates(alpha), mixture, steps, _FIRST_BATCH, unknown)
 
 
 def _start_tree(

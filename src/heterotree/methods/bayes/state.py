@@ -23,7 +23,11 @@ class State:
     allocation: NDArray[Any]  # each site's component
     base: Floats  # the parameters of the profiles' Dirichlet prior
     concentration: float
-    tuning: Floats
+    # The rest is set while tuning, and then stays as it is.
+    steps: Floats  # the lower triangle of the matrix that shapes steps in scale and alpha
+    batch: float  # how many edges to move at once
+    side_keys: Ints  # this and the next make a `Mobility`
+    side_weights: Floats
 
     def to_state(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}

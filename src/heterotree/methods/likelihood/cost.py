@@ -1,11 +1,11 @@
 """What an analysis will take: threads, time and memory. Nothing here loads Numba."""
 
-import os
 from dataclasses import dataclass
 
 from heterotree.data.alignment import Alignment
 from heterotree.data.patterns import find_patterns
 from heterotree.models.model import Model
+from heterotree.runs.executor import available_cpus
 
 
 @dataclass(frozen=True)
@@ -26,8 +26,7 @@ def choose_threads(asked: int | None, cells: int, model: Model) -> int:
     """As asked, or else the CPUs that the process may use while each has enough to do."""
     if asked is not None:
         return asked
-    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return max(min(cpus or 1, int(_sweep_seconds(cells, model) / 5e-4)), 1)
+    return max(min(available_cpus(), int(_sweep_seconds(cells, model) / 5e-4)), 1)
 
 
 def plan(

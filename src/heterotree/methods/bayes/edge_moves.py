@@ -1,16 +1,10 @@
-"""Moves on the topology and the lengths, with histories and rate classes summed out.
-
-A sweep costs a pass over the whole tree however few candidates it scores, so each move weighs many.
-"""
-
-import math
+"""Change many edges in one step, since a sweep passes over the whole tree however few it scores."""
 
 import numpy as np
 
 from heterotree.data.arrays import Floats
 from heterotree.data.planted import PlantedTree, Topology
-from heterotree.kernels import opcodes as op
-from heterotree.kernels import planted, tree_draws
+from heterotree.kernels import tree_draws
 from heterotree.kernels.tree_draws import OPTIONS
 from heterotree.methods.bayes.priors import LONGEST, accepts, draw_length_rate
 from heterotree.methods.bayes.target import Target
@@ -72,28 +66,3 @@ def move_edges(
     if chosen.max() < 2:
         return tree.with_lengths(lengths), True
     return PlantedTree.from_parents(parent, lengths), True
-
-
-def regraft(tree: PlantedTree, target: Target, rng: Rng) -> PlantedTree:
-    """Cut off a random side, and join it by a Gibbs draw among one point on every other branch."""
-    topology, lengths = tree.topology, tree.lengths
-    nodes = topology.num_nodes
-    joint, which = divmod(int(rng.random() * topology.incoming.size), 3)
-    branches = topology.incoming[joint] % nodes
-    moves = tree_draws.regraft_targets(topology.parent, topology.incoming[joint, which])
-    one, other = lengths[branches[which - 1]], lengths[branches[which - 2]]
-    if len(moves) == 0 or one + other > LONGEST:
-        return tree
-    # Points follow the arcsine law, since many belong close to a node.
-    angles, whole = rng.random(len(moves)) * (math.pi / 2), lengths[moves[:, 1]]
-    new = np.empty((len(moves), 4))
-    new[:, 0], new[:, 1] = whole * np.sin(angles) ** 2, whole * np.cos(angles) ** 2
-    new[:, 2], new[:, 3] = lengths[branches[which]], one + other
-    graph, sinks, _ = planted.regraft_graph(topology.parent, topology.kids, topology.graph, moves)
-    graph[sinks, op.CODE], graph[sinks, op.C] = op.GAIN, moves[0, 0]
-    gains = target.gains(topology, graph, sinks, np.concatenate([lengths, new.ravel()])).gains
-    logs = gains + np.log(new[:, 0] * new[:, 1] / (one * other)) / 2 + rng.gumbel(size=len(moves))
-    best = int(logs.argmax())
-    if logs[best] <= rng.gumbel():
-        return tree
-    return tree.regraft(moves[best : best + 1], new[best : best + 1, :3])[0]
