@@ -124,6 +124,7 @@ def equal_plan(model, state):
         regrafts=10,
         quartets=0,
         entries=1,
+        copies=0,
         scalings=5,
     )
 
@@ -246,7 +247,9 @@ def splits():
     header("Data", "Cycles", "CPU seconds", "Level", "Largest difference from MrBayes")
     for name in ("DS1", "DS3"):
         path, began = datasets.data_folder() / f"ds/{name}.fasta", time.process_time()
-        done = heterotree.bayes(path, model="JC", branch_prior="exp:0.1", threads=1, seed=1)
+        done = heterotree.bayes(
+            path, model="JC", branch_prior="exp:0.1", threads=1, seed=1, max_cycles=60_000
+        )
         taxa, seconds = frozenset(done.tree.names), time.process_time() - began
         gaps = Counter()
         lines = path.with_suffix(".splits.tsv").read_text().splitlines()[1:]

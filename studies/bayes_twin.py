@@ -59,7 +59,7 @@ def draw_prior(model, taxa, sites, rng):
     other = PlantedTree.from_branches(random_ends(taxa, rng), lengths).topology.split_keys
     keys = np.unique([other, ~other])
     steps = np.array([0.6, 0.1, 0.8]) * [1, model.alpha is None, model.alpha is None]
-    tuning = steps, 24.0, keys, rng.random(len(keys)) ** 3 + 0.01
+    tuning = steps, 24.0, keys, rng.random(len(keys)) ** 3 + 0.01, None
     return State(
         10**6, 0.0, *shape, alpha, exchange, profiles, allocation, base, concentration, *tuning
     )

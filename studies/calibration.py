@@ -27,7 +27,9 @@ from heterotree.methods.bayes.sampler import Sampler
 from heterotree.models.bayesian import make_bayes_model
 from heterotree.statistics.mixing import effective_size
 
-EVERY_MOVE = MovePlan(**{field.name: 1 for field in fields(MovePlan)} | {"splits": 5, "entries": 3})
+EVERY_MOVE = MovePlan(
+    **{field.name: 1 for field in fields(MovePlan)} | {"splits": 5, "entries": 3, "copies": 2}
+)
 _SETTINGS = {"histories", "rounds", "entries"}
 MOVES = [field.name for field in fields(MovePlan) if field.name not in _SETTINGS]
 
@@ -100,7 +102,8 @@ def summary(sampler, state):
 def make_sampler(case, model, state, plan, rng, missing=0.15):
     alignment = twin.simulate(model, state, rng.random((case.taxa, case.sites)) < missing, rng)
     sampler = Sampler(alignment, model)
-    sampler.plan = plan or sampler.plan
+    if plan:
+        sampler.plan = replace(plan, copies=0) if model.is_mixture else plan
     return sampler
 
 
@@ -213,6 +216,7 @@ def applies(move, model):
         "profiles": model.frequencies is None,
         "exchange": model.free_exchange,
         "rescalings": model.free_exchange,
+        "copies": not model.is_mixture,
     }
     return needs.get(move, True)
 
@@ -232,7 +236,9 @@ def jobs(names):
                 yield f"prior, {case}, no {move}", prior, (case, without(move), 3000)
         if "invariance" in names:
             yield f"invariance, {case}, all", invariance, (case, EVERY_MOVE, 1500)
-            for move in moves:
+            for move in (
+                move for move in moves if move != "copies"
+            ):  # no exact draw of heated trees is at hand
                 yield f"invariance, {case}, {move}", invariance, (case, only(move), 500)
         if "ranks" in names:
             yield f"ranks, {case}", ranks, (case, 200)

@@ -154,10 +154,11 @@ class Convergence:
         }
 
     def _sizes(self) -> dict[str, float]:
-        """The effective sizes that are judged: the trace's or, with no trace, the splits'."""
-        if self.columns or self.splits is None or self.splits.least_ess is None:
-            return {c.name: c.ess for c in self.columns if not (c.constant or math.isnan(c.ess))}
-        return {"the slowest uncertain split": self.splits.least_ess}
+        """Splits count too: chains that seldom cross between two trees can agree by chance."""
+        sizes = {c.name: c.ess for c in self.columns if not (c.constant or math.isnan(c.ess))}
+        if self.splits and self.splits.least_ess is not None:
+            sizes[f"the group of {list_names(self.splits.slowest_taxa, 3)}"] = self.splits.least_ess
+        return sizes
 
     def _about_splits(self) -> list[str]:
         splits = self.splits
@@ -196,12 +197,6 @@ class Convergence:
             lines.append(
                 f"R-hat is high for {listing(drifting)}. If the chains are still drifting, "
                 "a longer burn-in lowers it."
-            )
-        slowest = self.splits.least_ess if self.splits else None
-        if self.splits and slowest is not None and slowest <= _LIMITS["acceptable"][1]:
-            lines.append(
-                f"The support for {list_names(self.splits.slowest_taxa, 6)} is imprecise: "
-                f"its effective size is {slowest:.0f}."
             )
         return lines
 

@@ -12,6 +12,10 @@ from heterotree.methods.bayes.target import Target
 Rng = np.random.Generator
 
 
+def _spread(lengths: Floats, changes: float) -> Floats:
+    return 3 / np.sqrt(5 + changes * lengths / (1 + 5 * lengths))
+
+
 def move_edges(
     tree: PlantedTree, target: Target, most: int, free: bool, rng: Rng
 ) -> tuple[PlantedTree, bool]:
@@ -28,10 +32,16 @@ def move_edges(
     edges = tree_draws.separate_edges(
         topology.parent, topology.kids, keys.argsort() + 1, most, False
     )
-    rate = draw_length_rate(lengths, target.choices.mixture, rng)
+    mixture = target.choices.mixture
+    rate = draw_length_rate(lengths, mixture, rng)
     pair = np.stack([lengths[edges]] * 2, axis=1)
-    pair[:, 1] *= np.exp(rng.standard_normal(len(edges)) * 1.2)
-    priors = np.where(pair > LONGEST, -np.inf, np.log(pair) - rate * pair)
+    # An edge's other length is drawn closer, the more changes the edge has to measure it by.
+    changes = len(mixture.allocation) * mixture.speed * target.power
+    steps = rng.standard_normal((len(edges), 1)) * _spread(pair[:, :1], changes)
+    pair[:, 1:] *= np.exp(steps)
+    spread = _spread(pair, changes)
+    priors = np.log(pair / spread) - rate * pair - (steps / spread) ** 2 / 2
+    priors[pair > LONGEST] = -np.inf
     each = np.arange(len(edges))
 
     def weigh(

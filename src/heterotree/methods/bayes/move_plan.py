@@ -25,6 +25,7 @@ class MovePlan:
     regrafts: int
     quartets: float  # batches of refitted edges, with allocations summed over `entries`
     entries: int
+    copies: int  # heated trees
     scalings: int  # of the tree, together with alpha
 
 
@@ -44,8 +45,9 @@ def usual_plan(model: BayesModel, taxa: int, sites: int) -> MovePlan:
         rescalings=1,
         length_edges=0.5,
         edges=2,
-        regrafts=min(max(taxa // 6, 3), 16) + 3 * (not model.is_mixture),
+        regrafts=min(max(taxa // 6, 3), 16),
         quartets=0.5 / entries,
         entries=entries,
+        copies=0 if model.is_mixture else 3,
         scalings=5 if model.classes > 1 else 1,
     )

@@ -1,6 +1,7 @@
 """A chain's state while a cycle works on it, and the data that it works with."""
 
 from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 
@@ -24,6 +25,25 @@ from heterotree.statistics.composition import state_counts
 _ORIGINS = 0.4
 
 
+@dataclass(frozen=True, eq=False)
+class Heated:
+    """Ever warmer copies of the tree, and the parameters that they live under."""
+
+    trees: tuple[PlantedTree, ...]
+    alpha: float
+    mixture: Mixture
+
+    def to_state(self) -> dict[str, Any]:
+        process = {"exchange": self.mixture.exchange, "profiles": self.mixture.profiles}
+        return {"trees": [tree.to_state() for tree in self.trees], "alpha": self.alpha, **process}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], like: Mixture) -> Self:
+        mixture = like.with_profiles(state["profiles"], like.allocation)
+        trees = tuple(map(PlantedTree.from_state, state["trees"]))
+        return cls(trees, state["alpha"], mixture.with_exchange(state["exchange"]))
+
+
 @dataclass(eq=False)
 class Point:
     tree: PlantedTree
@@ -33,6 +53,7 @@ class Point:
     steps: Floats
     batch: float
     mobility: Mobility
+    heated: Heated | None
 
 
 class Problem:
@@ -91,7 +112,8 @@ class Problem:
         tree = PlantedTree(Topology(state.parent, state.kids), state.lengths)
         rates, mixture = self.rates(state.alpha), self.mixture(state)
         mobility = Mobility(state.side_keys, state.side_weights)
-        return Point(tree, state.alpha, rates, mixture, state.steps, state.batch, mobility)
+        heated = None if state.heated is None else Heated.from_state(state.heated, mixture)
+        return Point(tree, state.alpha, rates, mixture, state.steps, state.batch, mobility, heated)
 
     def freeze(self, point: Point, cycle: int, log_likelihood: float) -> State:
         topology, mixture = point.tree.topology, point.mixture
@@ -111,4 +133,5 @@ class Problem:
             point.batch,
             point.mobility.keys,
             point.mobility.weights,
+            None if point.heated is None else point.heated.to_state(),
         )

@@ -10,6 +10,7 @@ from heterotree.data.planted import PlantedTree, Topology
 from heterotree.data.tree import Tree
 from heterotree.methods.bayes import readings
 from heterotree.methods.bayes.cycle import move_tree, move_with_histories
+from heterotree.methods.bayes.heating import drop_if_idle, move_heated
 from heterotree.methods.bayes.move_plan import TUNING_CYCLES, usual_plan
 from heterotree.methods.bayes.point import Problem
 from heterotree.methods.bayes.scale_moves import move_scale
@@ -42,7 +43,7 @@ class Sampler:
         self._free = not fixed_topology and alignment.num_taxa > 3
 
     def start(self, rng: Rng, tree: Tree | None = None) -> State:
-        point = start_point(self.problem, tree, rng)
+        point = start_point(self.problem, tree, self.plan.copies * self._free, rng)
         return self.problem.freeze(point, 0, move_scale(point, self.problem, 0, 0.0, rng))
 
     def cycle(self, state: State, rng: Rng) -> State:
@@ -51,6 +52,9 @@ class Sampler:
         move_with_histories(point, problem, plan, rng)
         began = time.perf_counter()
         move_tree(point, problem, plan, self._free, gain, rng)
+        move_heated(point, problem, state.cycle, gain > 0, rng)
+        if state.cycle == TUNING_CYCLES - 1:
+            drop_if_idle(point)
         self.topology_seconds += time.perf_counter() - began
         log_likelihood = move_scale(point, problem, plan.scalings, gain, rng)
         return problem.freeze(point, state.cycle + 1, log_likelihood)

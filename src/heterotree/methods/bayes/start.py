@@ -9,7 +9,7 @@ from heterotree.data.tree import Tree
 from heterotree.data.tree_edit import canonical, match_taxa, unroot
 from heterotree.methods.bayes.mixture import Mixture, exchange_matrix
 from heterotree.methods.bayes.mixture_moves import reallocate
-from heterotree.methods.bayes.point import Point, Problem
+from heterotree.methods.bayes.point import Heated, Point, Problem
 from heterotree.methods.bayes.priors import LONGEST
 from heterotree.methods.bayes.regraft_moves import Mobility
 from heterotree.methods.parsimony.fitch import Fitch
@@ -19,13 +19,18 @@ _USUAL_LENGTH = 0.05
 _FIRST_BATCH = 24.0
 
 
-def start_point(problem: Problem, given: Tree | None, rng: np.random.Generator) -> Point:
+def start_point(
+    problem: Problem, given: Tree | None, copies: int, rng: np.random.Generator
+) -> Point:
     mixture = _start_mixture(problem, rng)
-    tree = _start_tree(problem.alignment, given, mixture.speed, rng)
+    tree, *others = (
+        _start_tree(problem.alignment, given, mixture.speed, rng) for _ in range(1 + copies)
+    )
     alpha = problem.model.alpha or rng.lognormal(-0.3, 0.4)
     steps = np.array([3, 0, 3 * (problem.model.alpha is None)]) / np.sqrt(len(problem.order) + 3)
     unknown = Mobility(np.empty(0, np.int64), np.empty(0))
-    return Point(tree, alpha, problem.rates(alpha), mixture, steps, _FIRST_BATCH, unknown)
+    heated = Heated(tuple(others), alpha, mixture) if others else None
+    return Point(tree, alpha, problem.rates(alpha), mixture, steps, _FIRST_BATCH, unknown, heated)
 
 
 def _start_tree(

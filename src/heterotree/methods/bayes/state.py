@@ -28,6 +28,7 @@ class State:
     batch: float  # how many edges to move at once
     side_keys: Ints  # this and the next make a `Mobility`
     side_weights: Floats
+    heated: dict[str, Any] | None  # a `Heated`, whose trees go on changing
 
     def to_state(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}

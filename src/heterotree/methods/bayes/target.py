@@ -27,9 +27,14 @@ class Target:
     engine: SiteEngine
     rates: Floats
     choices: Choices
+    power: float = 1.0  # to which the likelihood is raised
 
     def score(self, program: Program, lengths: Floats, key: int = 0) -> Scores:
-        return self.engine.score(program, lengths, self.rates, self.choices, key)
+        found = self.engine.score(program, lengths, self.rates, self.choices, key)
+        if self.power == 1:
+            return found
+        total, gains = found.log_likelihood * self.power, found.gains * self.power
+        return Scores(total, gains, found.products * self.power, found.sites)
 
     def gains(
         self, topology: Topology, graph: Ints, sinks: Ints, lengths: Floats, span: int = 0

@@ -1,0 +1,66 @@
+"""Heated copies of the tree, which cross the valleys between peaks (Geyer 1991).
+
+Histories cannot be drawn under a power of the likelihood. So the copies keep the other parameters
+as they were when tuning ended, and only trees are swapped. A mixture's allocation fits one tree too
+closely for that, so mixtures have no copies.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from heterotree.data.arrays import Floats
+from heterotree.data.planted import PlantedTree
+from heterotree.methods.bayes.edge_moves import move_edges
+from heterotree.methods.bayes.point import Heated, Point, Problem
+from heterotree.methods.bayes.priors import accepts, log_length_prior
+from heterotree.methods.bayes.regraft_moves import regraft
+from heterotree.methods.bayes.target import Target, likelihood_program
+
+# The step in the logarithm of the power, times the root of the number of branches.
+# Wider steps let too few swaps succeed.
+_SPACING = 1.7
+_REGRAFTS = 3
+
+
+def _log_density(target: Target, tree: PlantedTree, lengths: Floats) -> float:
+    likelihood = target.score(likelihood_program(tree.topology), lengths).log_likelihood
+    return likelihood + log_length_prior(lengths, target.choices.mixture)
+
+
+def move_heated(
+    point: Point, problem: Problem, cycle: int, tuning: bool, rng: np.random.Generator
+) -> None:
+    """Move each copy, then offer swaps to the even or the odd neighbours in turn."""
+    if (heated := point.heated) is None:
+        return
+    if tuning:
+        heated = Heated(heated.trees, point.alpha, point.mixture)
+    step = min(_SPACING / math.sqrt(len(point.tree.lengths)), 0.3)
+    warm = Target(problem.scorer, problem.rates(heated.alpha), problem.scorer.given(heated.mixture))
+    trees, targets = [point.tree], [problem.target(point)]
+    for level, tree in enumerate(heated.trees, 1):
+        target = replace(warm, power=math.exp(-step * level))
+        for resolving in (False, True, True):
+            tree, _ = move_edges(tree, target, int(point.batch), resolving, rng)
+        for _ in range(_REGRAFTS):
+            tree, _ = regraft(tree, target, point.mobility, False, rng)
+        trees.append(tree)
+        targets.append(target)
+
+    for level in range(cycle % 2, len(trees) - 1, 2):
+        (low, high), (cooler, warmer) = trees[level : level + 2], targets[level : level + 2]
+        unit = warmer.choices.mixture.speed / cooler.choices.mixture.speed
+        down, up = high.lengths * unit, low.lengths / unit
+        ratio = _log_density(cooler, high, down) - _log_density(cooler, low, low.lengths)
+        ratio += _log_density(warmer, low, up) - _log_density(warmer, high, high.lengths)
+        if accepts(ratio, rng):
+            trees[level : level + 2] = high.with_lengths(down), low.with_lengths(up)
+    point.tree, point.heated = trees[0], replace(heated, trees=tuple(trees[1:]))
+
+
+def drop_if_idle(point: Point) -> None:
+    """Where even the copies all have the chain's topology, heat does not pay for its time."""
+    if point.heated and all(t.topology.same_as(point.tree.topology) for t in point.heated.trees):
+        point.heated = None
