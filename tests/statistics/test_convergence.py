@@ -137,9 +137,8 @@ def test_trees_alone_must_be_many_and_mix():
     assert assess((), [], trees(0.5, 0.5), 0).level == "good"
     assert assess((), [], trees(1, 1, count=50), 0).level == "not converged"
     sticky = samples_of([AB] * 500 + [AC] * 500, [AC] * 500 + [AB] * 500)
-    assert "slowest uncertain split" in said(assess((), [], sticky, 0))
-    with_traces = assess(COLUMNS, traces(1000), sticky, 0)
-    assert (with_traces.level, "is imprecise" in said(with_traces)) == ("good", True)
+    for found in assess((), [], sticky, 0), assess(COLUMNS, traces(1000), sticky, 0):
+        assert (found.level, "is not for the group of" in said(found)) == ("not converged", True)
 
 
 def test_chains_that_differ_in_spread_alone_get_a_remark():

@@ -10,7 +10,8 @@ from heterotree.cli.bayes import bayes
 from heterotree.cli.check import check
 from heterotree.cli.convert import convert
 from heterotree.cli.diagnose import diagnose
-from heterotree.cli.likelihood import fit, infer
+from heterotree.cli.fit import fit
+from heterotree.cli.infer import infer
 from heterotree.cli.predict import predict
 from heterotree.cli.recode import recode
 from heterotree.cli.simulate import simulate
@@ -22,10 +23,6 @@ _UNAVAILABLE_COMMANDS = {
     *("tree date", "tree draw"),
 }
 _UNAVAILABLE_OPTIONS = {
-    "-p": "partitioned models",
-    "--partitions": "partitioned models",
-    "--support": "support values",
-    "--replicates": "resampling",
     "--scheduler": "running on a cluster",
 }
 

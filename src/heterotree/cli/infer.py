@@ -1,0 +1,57 @@
+"""The infer command."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from heterotree.cli.likelihood import TREE, Alignment, AllRoots, Model, Outgroup, RootComposition
+from heterotree.cli.options import (
+    ALL_DATA,
+    DEFAULT_OUTPUT,
+    Data,
+    DryRun,
+    Output,
+    Recode,
+    Seed,
+    Threads,
+)
+
+
+def infer(
+    alignment: Alignment,
+    /,
+    *,
+    model: Model = "auto",
+    tree: Annotated[Path | None, TREE] = None,
+    fast: bool = False,
+    runs: int = 1,
+    outgroup: Outgroup = None,
+    root_composition: RootComposition = None,
+    all_roots: AllRoots = False,
+    recode: Recode = None,
+    seed: Seed = None,
+    threads: Threads = None,
+    data: Data = ALL_DATA,
+    output: Output = DEFAULT_OUTPUT,
+    dry_run: DryRun = False,
+) -> None:
+    """Search for the maximum-likelihood tree.
+
+    Parameters
+    ----------
+    tree
+        Start from the trees in this Newick or NEXUS file.
+    fast
+        Make only a brief try at escaping the first local optimum.
+    runs
+        Keep the best of this many independent searches.
+    """
+    from heterotree.api.infer import infer
+
+    arguments: dict[str, Any] = {"seed": seed, "threads": threads, "dry_run": dry_run}
+    arguments |= {"root_composition": root_composition, "all_roots": all_roots, "recode": recode}
+    arguments |= data.arguments() | output.arguments(alignment, "infer")
+    output.show(
+        infer(
+            alignment, model=model, tree=tree, fast=fast, runs=runs, outgroup=outgroup, **arguments
+        )
+    )
