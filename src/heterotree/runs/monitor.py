@@ -14,6 +14,9 @@ class Monitor:
     def warn(self, message: str) -> None:
         """A note that also goes into the result."""
 
+    def keep(self, key: str, value: object) -> None:
+        """A JSON value found along the way, which goes into the result under `key`."""
+
     def progress(self, stage: str, done: int, total: int | None, detail: str = "") -> None:
         """Show how far `stage` has come. `total` may grow, and is None where unknown."""
 

@@ -20,6 +20,7 @@ class Reporter(Monitor):
 
     def __init__(self, *, quiet: bool) -> None:
         self.warnings: list[str] = []
+        self.findings: dict[str, object] = {}
         self._quiet = quiet
         self._display = Display()
         self._began = time.monotonic()
@@ -65,6 +66,9 @@ class Reporter(Monitor):
         if message not in self.warnings:
             self.warnings.append(message)
             self._say(f"Warning: {message}", show=True)
+
+    def keep(self, key: str, value: object) -> None:
+        self.findings[key] = value
 
     def progress(self, stage: str, done: int, total: int | None, detail: str = "") -> None:
         if not self._quiet:

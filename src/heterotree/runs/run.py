@@ -55,6 +55,7 @@ class Run:
         self._adjustable = adjustable
         self._input_paths = [item.path for item in inputs.values() if item.path]
         self._files: list[str] = []
+        self._inherited: list[str] = []
         self._request: Record = {
             "format_version": FORMAT_VERSION,
             "version": __version__,
@@ -104,6 +105,14 @@ class Run:
                 raise
             self.monitor.close(keep_state=False)
 
+    def declare(self, files: Sequence[str]) -> None:
+        """While working, add files whose need has only now turned out."""
+        new = [name for name in files if name not in self._files]
+        self.check_files(new)
+        self._files += new
+        if self.folder and new:
+            self._write_manifest(self.folder)
+
     def write(self, name: str, text: str | Iterable[str]) -> None:
         """Write one of the run's files. Text in pieces is streamed, or unread with no folder."""
         if name not in self._files:
@@ -115,13 +124,18 @@ class Run:
 
     def record(self, results: Record, files: Sequence[str]) -> Record:
         """`results` among the keys that every result.json has."""
-        return {**self._request, **results, "warnings": self.monitor.warnings, "files": list(files)}
+        found = {**self._request, **results, **self.monitor.findings}
+        return {**found, "warnings": self.monitor.warnings, "files": list(files)}
 
     def finish(self, results: Record) -> Record:
         """Write result.json, which marks the run as finished, and return what it holds."""
         text = format_record(self.record(results, self._files))
         self.monitor.log("Finished.")
         if self.folder:
+            for name in set(self._inherited) - set(self._files):
+                self.folder.remove(Path(name).name)
+            self._inherited = []
+            self._write_manifest(self.folder)
             self.folder.write(RESULT, text)
             self.folder.remove(CHECKPOINT)
         record: Record = json.loads(text)
@@ -138,6 +152,10 @@ class Run:
         # A job that is requeued with --force in its command line must not lose its progress.
         return not found and not (self._force and folder.result(old))
 
+    def _write_manifest(self, folder: Folder) -> None:
+        files = list(dict.fromkeys([*self._files, *self._inherited]))
+        folder.write(MANIFEST, format_record({**self._request, "files": files}))
+
     def _claim(self, folder: Folder, inspect: Callable[[], None]) -> None:
         # Look again: another run may have come and gone before the lock was ours.
         old = folder.manifest()
@@ -145,7 +163,9 @@ class Run:
         inspect()
         if old and not self.resumes:
             folder.clear(old, self._input_paths)
-        folder.write(MANIFEST, format_record({**self._request, "files": self._files}))
+        # Files that the interrupted run declared along the way are still ours.
+        self._inherited = old["files"] if old and self.resumes else []
+        self._write_manifest(folder)
         folder.remove(RESULT)
         folder.log(
             f"heterotree {__version__} {self._request['command']}, seed {self.seed}, "
