@@ -17,7 +17,7 @@ from heterotree.kernels.eigensystems import eigensystems
 from heterotree.methods.bayes.mixture_moves import draw_choices, random_key
 from heterotree.methods.bayes.point import Problem
 from heterotree.methods.bayes.sampler import Sampler
-from heterotree.methods.bayes.target import Target, likelihood_program
+from heterotree.methods.bayes.target import Target
 from heterotree.models.bayesian import make_bayes_model
 
 MODELS = [
@@ -41,7 +41,7 @@ def example(text, alphabet, seed, taxa=7, sites=45, missing=0.2):
 
 def score(problem, state):
     point = problem.thaw(state)
-    return problem.target(point).score(likelihood_program(point.tree.topology), state.lengths)
+    return problem.target(point).score(point.tree.topology, state.lengths)
 
 
 @settings(max_examples=80, derandomize=True, deadline=None)
@@ -133,12 +133,12 @@ def test_an_entry_of_a_list_is_drawn_from_its_posterior():
     every = replace(state, profiles=choices.mixture.profiles)
     by_component = twin.site_likelihoods(data, every, twin.transitions(model, every)).mean(2)
     shares = by_component[problem.order, choices.lists[:, :45]] * choices.factors[:, :45]
-    target, program = (
+    target, topology = (
         Target(problem.engine, point.rates, choices),
-        likelihood_program(point.tree.topology),
+        point.tree.topology,
     )
     draws = np.array(
-        [target.score(program, state.lengths, random_key(rng)).sites[1] for _ in range(4000)]
+        [target.score(topology, state.lengths, random_key(rng)).sites[1] for _ in range(4000)]
     )
     found = [(draws == entry).mean(0) for entry in range(3)]
     np.testing.assert_allclose(found, shares / shares.sum(0), atol=0.04)  # five standard errors

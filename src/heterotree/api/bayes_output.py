@@ -1,16 +1,13 @@
 """The summaries of a `bayes` run: its files, and its keys in result.json."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import replace
-
-import numpy as np
 
 from heterotree.api import outcome
 from heterotree.api.chain_tables import split_table
 from heterotree.api.outcome import TREE_FILE
-from heterotree.data.arrays import Floats
 from heterotree.formats.newick import format_newick
+from heterotree.formats.profiles import format_for_iqtree, format_site_profiles
 from heterotree.methods.bayes.batches import Job
 from heterotree.methods.bayes.chains import Chains
 from heterotree.methods.bayes.move_plan import TUNING_CYCLES
@@ -27,10 +24,6 @@ CREDIBLE_FILE = "credible_set.nwk"
 PROFILES_FILE = "site_profiles.tsv"
 IQTREE_PROFILES_FILE = "site_profiles.sitefreq"
 CREDIBLE_LEVEL = 0.95
-
-# It goes before the tree: Biopython and IQ-TREE refuse a comment after the semicolon.
-# IQ-TREE refuses a frequency of 0, and a row whose sum is 1e-7 from 1.
-_LEAST_FREQUENCY, _IQTREE_CELL = 1e-6, " %.9g"
 
 
 def summary_files(job: Job) -> list[str]:
@@ -62,10 +55,8 @@ def summarise(run: Run, job: Job, chains: Chains, stop: Stop, outgroup: list[str
     if job.model.is_mixture and run.path:
         profiles = chains.posterior.site_profiles(found.burnin)
         header = "\t".join(["site", *job.alignment.alphabet.states]) + "\n"
-        run.write(PROFILES_FILE, _format_profiles(profiles, "\t%.6g", header))
-        floored = np.maximum(profiles, _LEAST_FREQUENCY)
-        floored /= floored.sum(axis=1, keepdims=True)
-        run.write(IQTREE_PROFILES_FILE, _format_profiles(floored, _IQTREE_CELL))
+        run.write(PROFILES_FILE, format_site_profiles(profiles, "\t%.6g", header))
+        run.write(IQTREE_PROFILES_FILE, format_for_iqtree(profiles))
     return {
         "model": job.model.name,
         "cycles": cycles,
@@ -118,10 +109,3 @@ def _write_topologies(run: Run, trees: TreeSamples, burnin: int) -> Record:
     weighted = (replace(replace(m).tree, weight=float(f"{m.probability:.6g}")) for m in members)
     run.write(CREDIBLE_FILE, (format_newick(tree) + "\n" for tree in weighted))
     return {"level": CREDIBLE_LEVEL, "size": len(members), "best": members[0].probability}
-
-
-def _format_profiles(profiles: Floats, cell: str, header: str = "") -> Iterator[str]:
-    yield header
-    line = "%d" + cell * profiles.shape[1] + "\n"
-    for site, row in enumerate(profiles, 1):
-        yield line % (site, *row.tolist())

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from heterotree.kernels.block import maximum
 from heterotree.kernels.compiler import inline
-from heterotree.kernels.lanes import binary_exponent, exp_parts
+from heterotree.kernels.lanes import binary_exponent, exp_parts, stack
 
 LN2 = 0.6931471805599453
 
@@ -31,6 +32,15 @@ def expm1(x: Any) -> Any:
     """For x <= 0."""
     power, rest = exp_parts(x)
     return power - 1.0 + rest
+
+
+@inline
+def slope_rows(like: Any, g0: Any, g1: Any, g2: Any) -> Any:
+    """What SLOPES sums, from a likelihood ratio and its derivatives by three lengths."""
+    scale = (like * 0.0 + 1.0) / like
+    g = stack((g0, g1, g2)) * scale
+    cross = g * stack((g1, g2, g0)) * scale
+    return stack((log(like), g, maximum(g, g * -1.0), g * g, cross))
 
 
 @inline

@@ -8,7 +8,7 @@ import numpy as np
 
 from heterotree.kernels.block import below, maximum
 from heterotree.kernels.compiler import VECTOR_BYTES, bare_kernel, inline
-from heterotree.kernels.functions import LN2, log, uniform
+from heterotree.kernels.functions import LN2, log, slope_rows, uniform
 from heterotree.kernels.lanes import (
     add_lane_sums,
     binary_exponent,
@@ -16,18 +16,32 @@ from heterotree.kernels.lanes import (
     power_of_two,
     repeat,
     row_maximum,
+    spread,
     stack,
     state_sum,
     store,
     zeros,
 )
-from heterotree.kernels.opcodes import JOIN, REFERENCE, TILE, TIP
+from heterotree.kernels.opcodes import (
+    CLASS_SLOPES,
+    EXIT,
+    GAIN,
+    JOIN,
+    REFERENCE,
+    SLOPE_SUMS,
+    TILE,
+    TIP,
+)
 from heterotree.kernels.site_messages import FLOOR, gather, send
 
 
 @cache
 def make_site_sweep(G: int, dtype: str) -> Callable[..., None]:
-    """The kernel for G equally likely rate classes in one precision."""
+    """The kernel for G rate classes in one precision.
+
+    The sums are those of `kernels.opcodes`, except that the reference's start with two more: the
+    lnL of the mantissas, and the binary exponents. F81 has no slopes.
+    """
     W = VECTOR_BYTES // np.dtype(dtype).itemsize
     B, floor = G * W, FLOOR[dtype]
 
@@ -45,12 +59,13 @@ def make_site_sweep(G: int, dtype: str) -> Callable[..., None]:
         width: int,
         times: Any,
         key: int,  # of the random numbers
-        sums: Any,  # out: (chunk, sum). The reference has two: lnL of the mantissas, and exponents
+        sums: Any,  # out: (chunk, sum)
         program: Any,
-        span: int,  # if not 0, GAINs come in groups of this many; see below
+        span: int,  # if not 0, all other sinks are GAINs, in groups of this many
+        classes: Any,  # their weights, then their rates, then the exchangeabilities, row by row
         weights: Any,
         lists: Any,  # (entry * sites + site): components, a likely one first
-        factors: Any,  # the same shape: their weights
+        factors: Any,  # the same shape: their weights. A block ends at an entry with none
         sites: Any,  # out: each site's lnL, then an entry drawn from its posterior
     ) -> None:
         taxa, count, sinks = masks.shape[1], len(weights), sums.shape[1] // (1 + span)
@@ -64,8 +79,11 @@ def make_site_sweep(G: int, dtype: str) -> Callable[..., None]:
                 for k in range(sinks):
                     store(work, totals + k * W, zero)
                 for entry in range(len(lists) // count):
-                    gather(table, lists, entry * count + site, shown, site, rows, own, W)
-                    factor = load(factors, entry * count + site, 1)
+                    listed = entry * count + site
+                    if entry and not factors[listed : listed + W].any():
+                        break
+                    gather(table, lists, listed, shown, site, rows, own, W)
+                    factor = spread(classes, 0, G) * load(factors, listed, 1)
                     for i in range(len(program)):
                         code, out = program[i, 0], np.intp(program[i, 1])
                         a, b = program[i, 2] * step, program[i, 3] * step
@@ -76,35 +94,61 @@ def make_site_sweep(G: int, dtype: str) -> Callable[..., None]:
                                 work, times, program[i, 6], floor, G, W,
                             )  # fmt: skip
                             continue
-                        like, e = _meet(slots, a, b, program[i, 4] * step, rows, own, G, W)
-                        like = like * factor
+                        c, to = program[i, 4] * step, totals + out * W
+                        like, e = _meet(slots, a, b, c, rows, own, G, W)
                         if code == REFERENCE:
-                            higher = maximum(top, row_maximum(e + binary_exponent(like)[1]))
+                            higher = maximum(
+                                top, row_maximum(e + binary_exponent(like * factor)[1])
+                            )
                             shrink, top = power_of_two(top - higher), higher
                             for k in range(sinks if entry else 0):
                                 store(work, totals + k * W, load(work, totals + k * W, 1) * shrink)
-                        share = state_sum(like * power_of_two(e - top))
-                        total = load(work, totals + out * W, 1) + share
-                        store(work, totals + out * W, total)
-                        if code == REFERENCE and entry:  # keep each entry with its share so far
-                            for lane in range(W):
-                                sites[site + lane] = uniform(key, site + lane, entry)
-                            taken = below(load(sites, site, 1) * total, share)
-                            picked = maximum(picked, taken * entry)
+                        scale = power_of_two(e - top) * factor
+                        share = state_sum(like * scale)
+                        total = load(work, to, 1) + share
+                        store(work, to, total)
+                        if code == REFERENCE:
+                            store(work, to + 2 * W, load(work, to + 2 * W, G) + like * scale)
+                            if entry:  # keep each entry with its share of the total so far
+                                for lane in range(W):
+                                    sites[site + lane] = uniform(key, site + lane, entry)
+                                taken = below(load(sites, site, 1) * total, share)
+                                picked = maximum(picked, taken * entry)
+                        elif code != GAIN:
+                            scale = scale * spread(classes, G, G)
+                            for k in range(3):
+                                slope = _slope(
+                                    slots, a, b, c, rows, width, own, work, classes, G, W
+                                )
+                                at, slope = to + (1 + k) * W, slope * scale
+                                store(work, at, load(work, at, 1) + state_sum(slope))
+                                if code == CLASS_SLOPES:
+                                    at = to + SLOPE_SUMS * W + k * B
+                                    store(work, at, load(work, at, G) + slope)
+                                a, b, c = b, c, a
 
                 weight, mixed = load(weights, site, 1), load(work, totals, 1)
                 store(sites, site, log(mixed) + top * LN2)
                 store(sites, count + site, picked)
-                to = chunk * sums.shape[1]
-                add_lane_sums(sums, to, stack((log(mixed), top)) * weight)
-                inverse = (zero + 1.0) / mixed
-                for k in range(2, sinks):
-                    # A site that a candidate rules out costs much, not all.
-                    gain = log(load(work, totals + k * W, 1) * inverse + 1e-12)
-                    store(work, totals + k * W, gain)
-                    add_lane_sums(sums, to + k, gain * weight)
+                to, inverse = chunk * sums.shape[1], (zero + 1.0) / mixed
+                posteriors = load(work, totals + 2 * W, G) * inverse
+                add_lane_sums(sums, to, stack((log(mixed), top, posteriors)) * weight)
+                for i in range(len(program)):
+                    if program[i, 0] > REFERENCE:
+                        out = np.intp(program[i, 1])
+                        _add_sink(
+                            program[i, 0],
+                            work,
+                            totals + out * W,
+                            inverse,
+                            weight,
+                            sums,
+                            to + out,
+                            G,
+                            W,
+                        )
                 # In a group, products of differences from its first gain estimate the curvature.
-                for lead in range(2, sinks if span else 0, max(span, 1)):
+                for lead in range(2 + G, sinks if span else 0, max(span, 1)):
                     start = load(work, totals + lead * W, 1)
                     for k in range(lead + 1, lead + span):
                         gap = (load(work, totals + k * W, 1) - start) * weight
@@ -116,6 +160,24 @@ def make_site_sweep(G: int, dtype: str) -> Callable[..., None]:
 
 
 @inline
+def _add_sink(
+    code: int, work: Any, at: int, inverse: Any, weight: Any, sums: Any, to: int, G: int, W: int
+) -> None:
+    """Turn a sink's totals over the lists into its sums. A GAIN is left in their place."""
+    like = load(work, at, 1) * inverse + 1e-12  # a site that a candidate rules out costs much
+    if code == GAIN:
+        store(work, at, log(like))
+        add_lane_sums(sums, to, log(like) * weight)
+        return
+    g0, g1, g2 = load(work, at + W, 1), load(work, at + 2 * W, 1), load(work, at + 3 * W, 1)
+    add_lane_sums(sums, to, slope_rows(like, g0 * inverse, g1 * inverse, g2 * inverse) * weight)
+    for g in range(G if code == CLASS_SLOPES else 0):
+        row = at + (SLOPE_SUMS + g) * W
+        three = load(work, row, 1), load(work, row + G * W, 1), load(work, row + 2 * G * W, 1)
+        add_lane_sums(sums, to + SLOPE_SUMS + 3 * g, stack(three) * (inverse * weight))
+
+
+@inline
 def _meet(slots: Any, a: int, b: int, c: int, rows: int, own: Any, G: int, W: int) -> Any:
     """Each class's likelihood where three messages meet, and its binary exponent."""
     like = repeat(zeros(own), G)
@@ -124,3 +186,35 @@ def _meet(slots: Any, a: int, b: int, c: int, rows: int, own: Any, G: int, W: in
         pair = load(slots, a + at, G) * load(slots, b + at, G)
         like = like + pair * (load(slots, c + at, G) * load(own, row * W, 1))
     return like, load(slots, a, G) + load(slots, b, G) + load(slots, c, G)
+
+
+@inline
+def _slope(
+    slots: Any,
+    a: int,
+    b: int,
+    c: int,
+    rows: int,
+    width: int,
+    own: Any,
+    work: Any,
+    classes: Any,
+    G: int,
+    W: int,
+) -> Any:
+    """The derivative of that likelihood by the first message's branch, at rate 1."""
+    B = G * W
+    for row in range(rows):
+        store(work, row * B, load(slots, a + (row + 1) * B, G) * load(own, row * W, 1))
+    slope = repeat(zeros(own), G)
+    for row in range(0, rows, 2):
+        one = two = repeat(zeros(own), G)
+        for k in range(rows):
+            x, at = load(work, k * B, G), 2 * G + row * width + k
+            one, two = one + x * classes[at], two + x * classes[at + width]
+        for k in range(row, row + 2):
+            at = (k + 1) * B
+            change = one - load(slots, a + at, G) * load(own, (EXIT * width + k) * W, 1)
+            others = load(slots, b + at, G) * load(slots, c + at, G) * load(own, k * W, 1)
+            slope, one = slope + change * others, two
+    return slope

@@ -12,7 +12,7 @@ import numpy as np
 
 from heterotree.kernels.block import maximum
 from heterotree.kernels.compiler import VECTOR_BYTES, bare_kernel, inline
-from heterotree.kernels.functions import log
+from heterotree.kernels.functions import log, slope_rows
 from heterotree.kernels.lanes import (
     add_lane_sums,
     binary_exponent,
@@ -152,11 +152,7 @@ def make_sweep(S: int, dtype: str) -> Callable[..., None]:
                     if code == GAIN:
                         add_lane_sums(sums, to, log(like) * weight)
                     elif code != STATES and code != OUTER:
-                        scale = (zero + 1.0) / like
-                        g = stack((g0, g1, g2)) * scale
-                        cross = g * stack((g1, g2, g0)) * scale
-                        rows = stack((log(like), g, maximum(g, g * -1.0), g * g, cross))
-                        add_lane_sums(sums, to, rows * weight)
+                        add_lane_sums(sums, to, slope_rows(like, g0, g1, g2) * weight)
 
     return bare_kernel(sweep, f"_{S}_{dtype}")
 

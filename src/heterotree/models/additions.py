@@ -29,6 +29,8 @@ _ROLES = {
     "ascertainment": "ASC",
     "lineages": r"NH([0-9]{0,6}|S)",
     "axes": r"AX[0-9]{1,6}",
+    "profiles": r"C[1-6]0|PM[0-9]{1,6}|.+\.NEX(US)?(:.+)?",
+    "site profiles": "PMSF",
 }
 
 
@@ -43,7 +45,8 @@ def sort_additions(terms: list[Term]) -> dict[str, Term]:
                 raise InputError("+GC, continuous gamma rates, is for simulate only; use +G8")
             raise InputError(
                 f"+{term.text} is unknown; the additions are +F, +FO, +FQ, +I, +G4, +R4 "
-                "(or another number of classes), +ASC, +NH, +NH3, +NHS and +AX2"
+                "(or another number of classes), +ASC, +NH, +NH3, +NHS, +AX2, +C10 to +C60, +PM20 "
+                "and +PMSF"
             )
         if role in found:
             raise InputError(f"+{found[role].text} and +{term.text} both set the {role}; keep one")

@@ -139,7 +139,7 @@ def _refuse_unsupported(additions: dict[str, Term], family: Family, components: 
     for role, term in additions.items():
         if role == "frequencies" and components != 1:
             raise InputError(f"a mixture samples its own profiles; leave out +{term.text}")
-        if role != "frequencies" and not term.key.startswith("G"):
+        if role != "frequencies" and (role != "rates" or not term.key.startswith("G")):
             raise InputError(f"bayes does not take +{term.text}; the additions are +G4 and +F")
     if family.exchangeabilities.label == "T92":
         raise InputError("bayes does not take T92; use HKY")

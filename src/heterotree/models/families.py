@@ -54,7 +54,7 @@ _KIND_WORDS = {"dna": "DNA", "protein": "protein", "states": "discrete-state"}
 _EXAMPLES = {"dna": "GTR+F+G4", "protein": "LG+G4", "states": "MK+G4"}
 
 _LATER = {
-    r"C[1-6]0|C[FK]\d+|PMSF|EX[23]|EHO|EX_EHO|UL[23]|LG4[MX]?|F?MIX|H\d*": ("mixture models are"),
+    r"C[FK]\d+|EX[23]|EHO|EX_EHO|UL[23]|LG4[MX]?|F?MIX|H\d*": ("mixtures of this kind are"),
     r"UNREST|NONREV|NQ\..*|(RY|WS|MK)?\d+\.\d+[A-Z]?": "non-reversible models are",
     r"GY\w*|MG\w*|KOSI07|SCHN05|ECM\w*|F1X4|F3X4": "codon models are",
     r"MF|TEST\w*|MERGE": "model selection is",

@@ -80,7 +80,9 @@ def _parse_term(piece: str) -> Term:
     if not brace and "}" not in name:
         return Term(name)
     if name.upper() in ("MIX", "FMIX"):
-        raise InputError("mixture models are not supported yet; use one matrix, as in LG+F+G4")
+        raise InputError(
+            "MIX and FMIX are not supported; use LG+C60+G4, or a NEXUS file of profiles"
+        )
     if not rest.endswith("}") or re.search("[{}]", name + rest[:-1]):
         raise InputError(f"the braces in '{piece}' do not pair up; write them as in HKY{{2.5}}+G4")
     words = re.split(r"\s*[,/]\s*|\s+", rest[:-1].strip())

@@ -1,5 +1,6 @@
 """A substitution model: exchangeabilities, frequencies and rates behind one vector `x`."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import combinations
@@ -7,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from heterotree.data.alignment import Alignment
 from heterotree.data.alphabet import Alphabet, Kind
 from heterotree.data.arrays import Floats, Ints
 from heterotree.errors import InputError
@@ -33,6 +35,8 @@ class Model:
     `lineages` is None for a homogeneous model; the traits of branches are not part of `x`.
     `file` is the matrix file that the model was read from, if any.
     """
+
+    is_mixture = False  # whether sites differ in their frequencies
 
     def __init__(
         self,
@@ -77,9 +81,12 @@ class Model:
         rates, weights = self._rates.classes(x[self._of_rates])
         return Process(generator[None, None], pi[None, None], pi[None], rates, weights)
 
+    def exchange_matrix(self, x: Floats) -> Floats:
+        return self._exchange.matrix(x[self._of_exchange])
+
     def process_with(self, x: Floats, compositions: Floats, root: Floats) -> Process:
         """The exchangeabilities and rates at `x`, with a group for each of `compositions`."""
-        generators = make_generators(self._exchange.matrix(x[self._of_exchange]), compositions)
+        generators = make_generators(self.exchange_matrix(x), compositions)
         rates, weights = self._rates.classes(x[self._of_rates])
         return Process(generators[:, None], compositions[:, None], root[None], rates, weights)
 
@@ -192,7 +199,7 @@ class Model:
 
     def _generator(self, x: Floats) -> tuple[Floats, Floats]:
         pi = self._root(x)
-        return make_generators(self._exchange.matrix(x[self._of_exchange]), pi), pi
+        return make_generators(self.exchange_matrix(x), pi), pi
 
     def _spell(self, exchange: str, frequencies: Frequencies, rates: str) -> str:
         matrix = exchange + frequencies.name
@@ -208,12 +215,14 @@ class Model:
         )
 
 
-def make_model(text: str, alphabet: Alphabet, counts: Floats | None) -> Model:
+def make_model(
+    text: str, alphabet: Alphabet, counts: Floats | None, alignment: Alignment | None = None
+) -> Model:
     """The model that `text` names, in IQ-TREE's grammar.
 
     `counts[code]` is the number of cells that hold each code of `alphabet`; axes can be learnt
     only from `counts[taxon, code]`. Without data, +F and +FO stand at the matrix's own
-    frequencies, or at equal ones.
+    frequencies, or at equal ones. Profiles that are to be estimated start from `alignment`.
     """
     with naming_model(text):
         if alphabet.size < 2:
@@ -225,6 +234,10 @@ def make_model(text: str, alphabet: Alphabet, counts: Floats | None) -> Model:
             first, *rest = parse_terms(default_model(alphabet))
             additions = sort_additions(rest) | additions
         family = make_family(first, alphabet)
+        if additions.keys() & {"profiles", "site profiles"}:
+            from heterotree.models.mixture import make_mixture  # which builds on this module
+
+            return make_mixture(family, additions, alphabet, counts, alignment)
         by_taxon = None if counts is None else np.atleast_2d(counts)
         pooled = None if by_taxon is None else by_taxon.sum(0)
         frequencies = make_frequencies(additions.get("frequencies"), family, alphabet, pooled)
@@ -246,6 +259,8 @@ def make_model(text: str, alphabet: Alphabet, counts: Floats | None) -> Model:
 
 def _expand_aliases(terms: list[Term]) -> list[Term]:
     first, *rest = terms
+    if re.fullmatch("C[1-6]0", first.key):  # as in IQ-TREE, this implies gamma rates
+        return [Term("POISSON"), *terms, *[Term("G4")] * ("rates" not in sort_additions(rest))]
     if first.key not in _ALIASES:
         return terms
     stated = any(term.key.startswith("NH") for term in rest)

@@ -1,5 +1,7 @@
 """From a process to transition matrices, and the gradient back again."""
 
+import copy
+
 import numpy as np
 
 from heterotree.data.arrays import Floats, Ints
@@ -21,6 +23,15 @@ class Spectrum:
         shape = (*self.values.shape, values.shape[-1])
         self.vectors = np.broadcast_to(basis / root, shape)
         self.inverse = np.broadcast_to((basis * root).swapaxes(-1, -2), shape)
+
+    def of_classes(self, classes: slice, weights: Floats) -> "Spectrum":
+        """Some classes that share one generator, with new weights."""
+        process, one, part = self.process, slice(classes.start, classes.start + 1), copy.copy(self)
+        shared = process.generators[:, one], process.stationary[:, one], process.root[one]
+        part.process = Process(*shared, process.rates[classes], weights)
+        part.values, part.vectors = self.values[:, classes], self.vectors[:, classes]
+        part.inverse = self.inverse[:, classes]
+        return part
 
     def transitions(self, lengths: Floats, groups: Ints) -> Floats:
         """P[branch, class, from, to]."""

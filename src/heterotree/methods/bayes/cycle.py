@@ -14,7 +14,7 @@ from heterotree.methods.bayes.priors import accepts, log_length_prior
 from heterotree.methods.bayes.quartet_moves import move_quartets
 from heterotree.methods.bayes.regraft_moves import regraft
 from heterotree.methods.bayes.scale_moves import move_lengths, rescale_exchange
-from heterotree.methods.bayes.target import Target, likelihood_program
+from heterotree.methods.bayes.target import Target
 
 Rng = np.random.Generator
 
@@ -93,7 +93,7 @@ def _move_summed(point: Point, problem: Problem, entries: int, most: int, rng: R
     choices = moves.draw_choices(point.mixture, problem.guide, entries, problem.engine, rng)
     target = Target(problem.engine, point.rates, choices)
     tree = move_quartets(point.tree, target, most, rng)
-    scores = target.score(likelihood_program(tree.topology), tree.lengths, moves.random_key(rng))
+    scores = target.score(tree.topology, tree.lengths, moves.random_key(rng))
     allocation = choices.lists[scores.sites[1].astype(np.int64), np.arange(len(problem.order))]
     point.tree = tree
     point.mixture = moves.occupied(point.mixture, choices.mixture.profiles, allocation)

@@ -16,7 +16,7 @@ from heterotree.methods.bayes.edge_moves import move_edges
 from heterotree.methods.bayes.point import Heated, Point, Problem
 from heterotree.methods.bayes.priors import accepts, log_length_prior
 from heterotree.methods.bayes.regraft_moves import regraft
-from heterotree.methods.bayes.target import Target, likelihood_program
+from heterotree.methods.bayes.target import Target
 
 # The step in the logarithm of the power, times the root of the number of branches.
 # Wider steps let too few swaps succeed.
@@ -25,7 +25,7 @@ _REGRAFTS = 3
 
 
 def _log_density(target: Target, tree: PlantedTree, lengths: Floats) -> float:
-    likelihood = target.score(likelihood_program(tree.topology), lengths).log_likelihood
+    likelihood = target.score(tree.topology, lengths).log_likelihood
     return likelihood + log_length_prior(lengths, target.choices.mixture)
 
 

@@ -13,16 +13,14 @@ from heterotree.methods.bayes.engine import History, SiteEngine, Tallies
 from heterotree.methods.bayes.mixture import Mixture, exchange_matrix
 from heterotree.methods.bayes.mixture_moves import random_key
 from heterotree.methods.bayes.regraft_moves import Mobility
-from heterotree.methods.bayes.sites import lay_out
 from heterotree.methods.bayes.state import State
 from heterotree.methods.bayes.target import Target
 from heterotree.methods.likelihood.engine import Precision
+from heterotree.methods.likelihood.site_layout import lay_out
 from heterotree.models.bayesian import BayesModel
+from heterotree.models.profile_sets import ORIGINS
 from heterotree.models.rates import Gamma
 from heterotree.statistics.composition import state_counts
-
-# A state seen in n taxa has arisen about n to this power times.
-_ORIGINS = 0.4
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,8 +74,12 @@ class Problem:
         self.model = model
         self._gamma = Gamma(model.classes) if model.classes > 1 else None
 
+        size, allows = model.alphabet.size, np.array(alignment.alphabet.masks)
+        if not partial_ambiguity:
+            allows[size:] = model.alphabet.unknown_mask
+
         def make_engine(data: Alignment, weights: Floats) -> SiteEngine:
-            sites = lay_out(data, collapse=model.is_f81, partial_ambiguity=partial_ambiguity)
+            sites = lay_out(data.codes, allows, size, collapse=model.is_f81)
             return SiteEngine(sites, weights[sites.order], model, dtype, threads)
 
         self.engine = self.scorer = make_engine(alignment, np.ones(alignment.num_sites))
@@ -86,7 +88,7 @@ class Problem:
             self.scorer = make_engine(alignment.take_sites(first), np.bincount(kind).astype(float))
         self.order = self.engine.sites.order
         self.place = np.argsort(self.order)
-        self.origins = state_counts(alignment)[1].astype(np.float32)[self.order] ** _ORIGINS
+        self.origins = state_counts(alignment)[1].astype(np.float32)[self.order] ** ORIGINS
         ranked = np.argsort(-self.origins, axis=1, kind="stable").astype(np.uint8)
         counts = np.take_along_axis(self.origins, ranked, axis=1)
         states = np.column_stack([(counts > 0).sum(axis=1, dtype=np.uint8), ranked])

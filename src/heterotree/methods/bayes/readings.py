@@ -46,9 +46,9 @@ def site_log_likelihoods(point: Point, problem: Problem, rng: np.random.Generato
     mixture, engine = point.mixture, problem.engine
     profiles, weights = draw_components(mixture, _LEAST_SITES, rng)
     mixture = mixture.with_profiles(profiles, mixture.allocation)
-    program, ones = likelihood_program(point.tree.topology), engine.given(mixture).factors
+    program, ones = likelihood_program(engine, point.tree.topology), engine.given(mixture).factors
     total = np.full(len(problem.order), -np.inf)
-    for k, weight in enumerate(weights / weights.sum() / len(point.rates)):
+    for k, weight in enumerate(weights / weights.sum()):
         choices = Choices(mixture, np.full(ones.shape, k, np.int32), ones)
         logs = engine.score(program, point.tree.lengths, point.rates, choices).sites[0]
         total = np.logaddexp(total, logs + np.log(weight))

@@ -41,7 +41,7 @@ def move_scale(point: Point, problem: Problem, tries: int, gain: float, rng: Rng
 
     Unless `gain` is zero, the steps' shape is tuned as in Vihola (2012).
     """
-    program = likelihood_program(point.tree.topology)
+    program = likelihood_program(problem.scorer, point.tree.topology)
     choices, branches = problem.scorer.given(point.mixture), len(point.tree.lengths) - 1
 
     def weigh(lengths: Floats, alpha: float, rates: Floats) -> tuple[float, float]:

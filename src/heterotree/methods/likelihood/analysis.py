@@ -8,13 +8,21 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from heterotree.data.alignment import Alignment
+from heterotree.data.arrays import Floats
 from heterotree.data.patterns import find_patterns
+from heterotree.data.planted import plant_rooted, plant_tree
 from heterotree.data.tree import Tree
+from heterotree.data.tree_edit import canonical, match_taxa, unroot
 from heterotree.kernels.compiler import announcing
 from heterotree.methods.likelihood import homogeneous, nonhomogeneous
+from heterotree.methods.likelihood.fitting import Fitter
+from heterotree.methods.likelihood.mixture_problems import MixtureProblem, SiteProblem
+from heterotree.methods.likelihood.mixture_search import search_mixture
 from heterotree.methods.likelihood.problem import Problem
 from heterotree.methods.likelihood.result import Fit
+from heterotree.methods.likelihood.scored import Scored
 from heterotree.methods.parsimony.fitch import Fitch
+from heterotree.models.mixture import MixtureModel, SiteModel
 from heterotree.models.model import Model
 from heterotree.runs.monitor import Monitor
 
@@ -24,6 +32,31 @@ def _computing(monitor: Monitor) -> Iterator[None]:
     # BLAS threads would compete with ours, and make rounding depend on their number.
     with announcing(monitor.note), threadpool_limits(1, "blas"):
         yield
+
+
+def make_problem(alignment: Alignment, model: Model, threads: int | None) -> Problem:
+    if hasattr(model, "parts"):
+        from heterotree.methods.likelihood.partitioned import PartitionedProblem
+
+        return PartitionedProblem(alignment, model, threads)
+    if isinstance(model, MixtureModel):
+        return MixtureProblem(alignment, model, threads)
+    if isinstance(model, SiteModel):
+        return SiteProblem(alignment, model, threads)
+    return Problem(alignment, model, threads)
+
+
+def scored_of(problem: Problem, model: Model, fit: Fit) -> Scored:
+    """The state that a fit reports. With lineages it goes with `problem.rooted()`."""
+    tree = match_taxa(fit.tree, problem.names)
+    if model.lineages is None:
+        return Scored(plant_tree(unroot(tree))[0], model, fit.values, fit.log_likelihood)
+    assert tree.compositions is not None
+    planted, node = plant_rooted(tree)
+    shifts = model.lineages.axes.project(tree.compositions[node])
+    traits = model.lineages.nearest_traits(fit.values, shifts)
+    planted = replace(planted, lengths=np.nan_to_num(planted.lengths), traits=traits)
+    return Scored(planted, model, fit.values, fit.log_likelihood)
 
 
 def fit_tree(
@@ -42,7 +75,7 @@ def fit_tree(
     A non-homogeneous model keeps a rooted tree's root, and searches for an unrooted one's.
     """
     with _computing(monitor):
-        problem = Problem(alignment, model, threads)
+        problem = make_problem(alignment, model, threads)
         if model.lineages is None:
             return homogeneous.fit(problem, model, tree, keep_lengths, monitor, key)
         analysis = nonhomogeneous.Analysis(problem, model, all_roots, monitor, key)
@@ -55,6 +88,7 @@ def search_tree(
     *,
     start: Sequence[Tree] = (),
     outgroup: Sequence[str] | None = None,
+    constraint: Tree | None = None,
     all_roots: bool = False,
     fast: bool = False,
     runs: int = 1,
@@ -67,14 +101,40 @@ def search_tree(
     Only a non-homogeneous model heeds `outgroup`, which is then one of the root's two clades.
     """
     with _computing(monitor):
-        problem, seeds = Problem(alignment, model, threads), [(seed, run) for run in range(runs)]
+        problem, seeds = (
+            make_problem(alignment, model, threads),
+            [(seed, run) for run in range(runs)],
+        )
+        problem.constraint = constraint
         if model.lineages is None:
-            best, traces = homogeneous.search(problem, model, start, fast, seeds, monitor)
+            search = search_mixture if isinstance(model, MixtureModel) else homogeneous.search
+            best, traces = search(problem, model, start, fast, seeds, monitor)
             fit = homogeneous.finish_search(problem, best, monitor)
         else:
             analysis = nonhomogeneous.Analysis(problem, model, all_roots, monitor, "lineages")
             fit, traces = analysis.search(start, outgroup, fast, seeds)
         return replace(fit, search={"runs": [{"log_likelihoods": trace} for trace in traces]})
+
+
+def guide_fit(
+    alignment: Alignment,
+    model: MixtureModel,
+    tree: Tree | None,
+    seed: tuple[int, int],
+    threads: int | None,
+    monitor: Monitor,
+) -> tuple[Floats, Floats]:
+    """A mixture's values, and each site's posterior mean profile, on `tree` or a quick one."""
+    with _computing(monitor):
+        problem = MixtureProblem(alignment, model, threads)
+        if tree is None:
+            planted = homogeneous.search(problem, model.plain, (), True, [seed], monitor)[0].tree
+        else:
+            planted = plant_tree(canonical(unroot(tree)))[0]
+        fitter = Fitter(problem.quick_engine(), monitor, "guide")
+        best = fitter.fit(fitter.with_usable_lengths(planted, model.plain), model, 0.1)
+        profiles = problem.posteriors(best)[1].T @ model.profiles(best.values)
+        return best.values, profiles[problem.pattern_of_site]
 
 
 def quick_tree(alignment: Alignment, rng: np.random.Generator, monitor: Monitor) -> Tree:

@@ -10,9 +10,9 @@ from heterotree.data.arrays import Floats
 from heterotree.data.planted import plant_rooted, plant_tree
 from heterotree.data.tree import Tree
 from heterotree.kernels.opcodes import STATES
+from heterotree.methods.likelihood.analysis import make_problem
 from heterotree.methods.likelihood.gradient import evaluate
 from heterotree.methods.likelihood.graphs import sink_rows
-from heterotree.methods.likelihood.problem import Problem
 from heterotree.models.model import Model
 from heterotree.models.propagators import Spectrum
 
@@ -26,7 +26,7 @@ def marginal_states(
 
     The tree is rooted if it has compositions, and otherwise unrooted.
     """
-    problem = Problem(alignment, model, threads)
+    problem = make_problem(alignment, model, threads)
     if tree.compositions is None:
         planted, _, listed = plant_tree(tree)
         process = model.process(values)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from heterotree.data.arrays import Floats, Ints
+from heterotree.data.arrays import Codes, Floats, Ints
 from heterotree.data.patterns import Patterns
 from heterotree.kernels import opcodes as op
 from heterotree.kernels.buffers import aligned_zeros
@@ -47,8 +47,22 @@ class Outcome:
     states: NDArray[np.floating[Any]]  # (STATES sink, state, pattern)
 
 
+def sum_sizes(classes: int, states: int) -> Ints:
+    """How many sums each kind of sink has."""
+    sizes = np.zeros(op.OUTER + 1, np.int64)
+    sizes[[op.REFERENCE, op.GAIN, op.STATES, op.OUTER]] = classes, 1, states, classes * states**2
+    sizes[[op.SLOPES, op.CLASS_SLOPES]] = op.SLOPE_SUMS, op.SLOPE_SUMS + 3 * classes
+    return sizes
+
+
 def _round_up(number: int, step: int) -> int:
     return -(-number // step) * step
+
+
+def _tiles(codes: Codes, missing: int) -> Codes:
+    padded = np.full((len(codes), _round_up(codes.shape[1], op.TILE)), missing, np.uint8)
+    padded[:, : codes.shape[1]] = codes
+    return np.ascontiguousarray(padded.reshape(len(codes), -1, op.TILE).swapaxes(0, 1))
 
 
 class Engine:
@@ -62,19 +76,17 @@ class Engine:
     ) -> None:
         self.patterns, self.dtype, self.threads = patterns, dtype, threads
         self.weights = patterns.weights
-        taxa, count = patterns.codes.shape
         states = patterns.num_states
         self._lanes = VECTOR_BYTES // np.dtype(dtype).itemsize
         self._width = _round_up(patterns.allowed.shape[1], self._lanes)
-        padded = np.pad(patterns.codes, ((0, 0), (0, -count % op.TILE)), constant_values=states)
-        self._codes = np.ascontiguousarray(padded.reshape(taxa, -1, op.TILE).swapaxes(0, 1))
+        self._codes = _tiles(patterns.codes, states)
         self._sweep = make_sweep(states, np.dtype(dtype).name)
         self._pool = ThreadPoolExecutor(threads)  # its threads start on demand, and end with it
         self._buffers: dict[object, NDArray[Any]] = {}
         self._prepared: tuple[Spectrum, tuple[NDArray[Any], ...]] | None = None
         self._constant = None
         if ascertainment:
-            codes = np.tile(np.arange(states, dtype=np.uint8), (taxa, 1))
+            codes = np.tile(np.arange(states, dtype=np.uint8), (len(patterns.codes), 1))
             codes[0] = np.where((patterns.codes[0] == states).all(), states, codes[0])  # a root
             self._constant = Engine(Patterns(codes, np.ones(states), patterns.allowed), dtype)
 
@@ -82,6 +94,13 @@ class Engine:
         """The same patterns with other weights. The two share work space, so use one at a time."""
         other = copy.copy(self)
         other.weights = weights
+        return other
+
+    def restricted(self, some: Ints, weights: Floats) -> "Engine":
+        """Only `some` of the patterns, with these weights, and also sharing work space."""
+        other, codes = copy.copy(self), self.patterns.codes.take(some, axis=1)
+        other.patterns = Patterns(codes, weights, self.patterns.allowed)
+        other.weights, other._codes = weights, _tiles(codes, self.patterns.num_states)
         return other
 
     def unconditioned(self) -> "Engine":
@@ -93,11 +112,8 @@ class Engine:
     def link(self, graph: Ints, sinks: Ints, classes: int, groups: Ints) -> Program:
         """`sinks` starts with a REFERENCE; `groups` gives the process group of each length."""
         states = self.patterns.num_states
-        square = classes * states * states
-        sizes = np.zeros(op.OUTER + 1, np.int64)
-        sizes[[op.REFERENCE, op.GAIN, op.STATES, op.OUTER]] = classes, 1, states, square
-        sizes[[op.SLOPES, op.CLASS_SLOPES]] = op.SLOPE_SUMS, op.SLOPE_SUMS + 3 * classes
-        table = classes * states * self._width
+        square, table = classes * states * states, classes * states * self._width
+        sizes = sum_sizes(classes, states)
         rows, propagators, slots, entries = link(graph, sinks, sizes, groups, square, table)
         codes = graph[sinks, op.CODE]
         sums = int(sizes[codes].sum())

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from heterotree.data.alignment import Alignment
 from heterotree.data.arrays import Codes, Ints
 from heterotree.kernels.opcodes import TILE
 
@@ -33,14 +32,14 @@ class Sites:
         return out
 
 
-def lay_out(alignment: Alignment, *, collapse: bool, partial_ambiguity: bool) -> Sites:
-    """With `collapse`, a site has rows only for the states it shows, and like sites share tiles."""
-    alphabet, count = alignment.alphabet, alignment.num_sites
-    size, sets = alphabet.size, np.array(alphabet.masks, np.uint32)
-    known = sets != alphabet.unknown_mask if partial_ambiguity else np.arange(len(sets)) < size
-    sets[~known] = 0
+def lay_out(codes: Codes, allows: Ints, size: int, *, collapse: bool) -> Sites:
+    """`codes[taxon, site]` allows the states in the bit set `allows[code]`.
+
+    With `collapse`, a site has rows only for the states it shows, and like sites share tiles.
+    """
+    count, sets = codes.shape[1], np.where(allows == 2**size - 1, 0, allows).astype(np.uint32)
     present = np.zeros(count, np.uint32)
-    for row in alignment.codes:
+    for row in codes:
         present |= sets[row]
     order = np.argsort(np.bitwise_count(present), kind="stable") if collapse else np.arange(count)
     present = np.pad(present[order], (0, -count % TILE))
@@ -52,8 +51,8 @@ def lay_out(alignment: Alignment, *, collapse: bool, partial_ambiguity: bool) ->
         states = np.arange(size, dtype=np.uint8)
         shown = np.sort(np.where(present[:, None] >> states & 1, states, np.uint8(size)), axis=1)
         tile_rows = np.bitwise_count(present).reshape(tiles, TILE).max(axis=1).astype(np.int64) + 1
-    masks = np.empty((tiles, alignment.num_taxa, TILE), np.uint32)
-    for taxon, row in enumerate(alignment.codes):
+    masks = np.empty((tiles, len(codes), TILE), np.uint32)
+    for taxon, row in enumerate(codes):
         allowed = np.pad(sets[row[order]], (0, -count % TILE))
         rows = _collapse(allowed, present) if collapse else allowed
         masks[:, taxon] = np.where(allowed == 0, _MISSING, rows).reshape(tiles, TILE)

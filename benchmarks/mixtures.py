@@ -1,0 +1,98 @@
+"""Profile mixtures beside IQ-TREE, for docs/performance.md.
+
+python benchmarks/mixtures.py [fit] [memory] [search]
+"""
+
+import json
+import sys
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import datasets
+from peers import iqtree
+from tables import header, row
+from timing import COMMAND, timed
+
+import heterotree
+from heterotree.data.splits import inner_splits, split_taxa
+from heterotree.formats.trees import parse_trees
+
+MICROSPO = datasets.Dataset("microspo_small", "lba-microsporidia/microspo_small.fa", "LG+C20+G4")
+EF2 = datasets.Dataset("ef2", "ef2/ef2.ali", "LG+C60+G4")
+MICROSPORIDIA = datasets.Dataset("microsporidia", "lba-microsporidia/microsporidia.phy.gz", "")
+
+
+def ours(verb, dataset, *options):
+    with tempfile.TemporaryDirectory() as folder:
+        common = [dataset.path(), "-m", dataset.model, "--seed", 1, "-o", folder]
+        run = timed([COMMAND, verb, *common, *options])
+        return run | json.loads(Path(folder, "result.json").read_text())
+
+
+def stored_fit(dataset):
+    """IQ-TREE's fit on the LG+G4 tree, run now only if this machine has not run it before."""
+    tree, path = (datasets.CACHE / f"mixture-{dataset.name}.{end}" for end in ("nwk", "json"))
+    if not path.exists():
+        tree.write_text(heterotree.infer(dataset.path(), model="LG+G4", seed=1, threads=1).newick)
+        path.write_text(json.dumps(iqtree(dataset, "-te", tree, "-mwopt")))
+    return tree, json.loads(path.read_text())
+
+
+def fit():
+    header("Data", "Model", "IQ-TREE lnL", "Seconds", "heterotree lnL", "Seconds", "Ratio")
+    for dataset in (MICROSPO, EF2):
+        tree, theirs = stored_fit(dataset)
+        done = ours("fit", dataset, "-t", tree, "--threads", 1)
+        both = f"{theirs['lnl']:.2f}", round(theirs["cpu"]), f"{done['log_likelihood']:.2f}"
+        row(
+            dataset.name,
+            dataset.model,
+            *both,
+            f"{done['cpu']:.1f}",
+            round(theirs["cpu"] / done["cpu"]),
+        )
+
+
+def memory():
+    header("Data", "Model", "lnL", "CPU seconds", "Peak MB")
+    dataset = replace(datasets.NEMATODE, model="LG+C60+G4")
+    done = ours("fit", dataset, "-t", datasets.data_folder() / "lba-nematode/LG.treefile")
+    row(
+        dataset.name,
+        dataset.model,
+        f"{done['log_likelihood']:.2f}",
+        round(done["cpu"]),
+        round(done["mb"]),
+    )
+
+
+def sister_group(newick, clade, outsider):
+    """What else is in the smallest group that holds more than `clade`, seen from `outsider`."""
+    tree = parse_trees(newick)[0]
+    names = sorted(tree.names)
+    inside = {name for name in names if name.startswith(clade)}
+    sides = [set(split_taxa(split, names)) for split in inner_splits(tree)]
+    sides += [set(names) - side for side in sides]
+    groups = (
+        side for side in sides if side > inside and not any(n.startswith(outsider) for n in side)
+    )
+    return ", ".join(sorted(min(groups, key=len) - inside))
+
+
+def search():
+    header("Data", "lnL", "Wall seconds", "CPU seconds", "Sister group of the long branch")
+    nematodes = "Ancyl", "Ascar", "Brugi", "Caeno", "Heter", "Meloi", "Prist", "Stron", "Trich"
+    for dataset, *taxa in [
+        (datasets.NEMATODE, nematodes, "Sacch"),
+        (MICROSPORIDIA, "Encep", "Pyroc"),
+    ]:
+        done = ours("infer", replace(dataset, model="LG+C20+F+G4"))
+        figures = f"{done['log_likelihood']:.2f}", round(done["wall"]), round(done["cpu"])
+        row(dataset.name, *figures, sister_group(done["tree"], *taxa))
+
+
+if __name__ == "__main__":
+    tables = {table.__name__: table for table in (fit, memory, search)}
+    for name in sys.argv[1:] or tables:
+        tables[name]()

@@ -1,0 +1,109 @@
+"""Frequencies for each site: from a file, from a `bayes` run, or from a mixture (+PMSF)."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from heterotree.api.inputs import FilePath, burnin_count
+from heterotree.data.alignment import Alignment
+from heterotree.data.arrays import Floats
+from heterotree.data.tree import Tree
+from heterotree.errors import InputError
+from heterotree.formats.profiles import format_for_iqtree, read_site_profiles
+from heterotree.methods.bayes.storage import load_posterior
+from heterotree.models.families import AUTOMATIC, default_model
+from heterotree.models.grammar import parse_terms
+from heterotree.models.mixture import MixtureModel, SiteModel, hold_exchange
+from heterotree.models.model import Model, make_model
+from heterotree.models.profile_sets import profile_file
+from heterotree.runs.folder import Folder
+from heterotree.runs.identity import Input
+from heterotree.runs.monitor import Monitor
+from heterotree.runs.run import Run
+
+FILE = "site_profiles.sitefreq"
+_GUIDE_RUN = 10**6  # keeps the guide's checkpoints and random numbers apart from the search's
+
+
+def inputs(model: str, given: FilePath | None) -> dict[str, Input]:
+    """The files of profiles that a request names."""
+    found = {}
+    with suppress(InputError):  # A bad string gets its full message from make_model.
+        for file in filter(None, map(profile_file, parse_terms(model)[1:])):
+            if file[0].is_file():
+                found["profiles"] = Input.of_file(file[0])
+    if given is not None and Path(given).is_dir():
+        found["site_profiles"] = Input(load_posterior(Path(given)).digest)
+    elif given is not None and Path(given).is_file():
+        found["site_profiles"] = Input.of_file(Path(given))
+    return found
+
+
+def model_with(text: str, given: FilePath, alignment: Alignment) -> Model:
+    """The model `text` with the profiles of a file, or of a run, which also settles `auto`."""
+    path, alphabet, exchange = Path(given), alignment.alphabet, None
+    automatic = text.strip().upper() in AUTOMATIC
+    if path.is_dir():
+        profiles, exchange = _of_run(path, alignment)
+    else:
+        profiles = read_site_profiles(path, alphabet.states)
+    if len(profiles) != alignment.num_sites:
+        raise InputError(
+            f"{path} has profiles for {len(profiles):,} sites, but {alignment.num_sites:,} are "
+            "analysed. Give one for each site that is left after filtering."
+        )
+    if automatic:
+        text = default_model(alphabet) if exchange is None else "GTR+G4"
+    model = make_model(text, alphabet, alignment.code_counts().astype(float), alignment)
+    if model.lineages is not None or model.ascertainment:
+        raise InputError(f"--site-profiles cannot be combined with {model.name}; try LG+G4.")
+    if isinstance(model, MixtureModel):  # IQ-TREE's users repeat the mixture that made the file
+        model = model.plain
+    return SiteModel(hold_exchange(model, exchange), profiles)
+
+
+def _of_run(folder: Path, alignment: Alignment) -> tuple[Floats, Floats]:
+    """The posterior mean profiles and relative exchangeabilities of a run on the same sites."""
+    posterior = load_posterior(folder)
+    record = Folder(folder).result({"files": []})
+    if not posterior.model.is_mixture:
+        raise InputError(f"{folder} is a run of {posterior.model.name}, which has one profile.")
+    theirs = posterior.alignment
+    shared = sorted(set(theirs.names) & set(alignment.names))
+    rows = [data.codes[[data.names.index(name) for name in shared]] for data in (theirs, alignment)]
+    if theirs.alphabet.states != alignment.alphabet.states or not np.array_equal(*rows):
+        raise InputError(
+            f"{folder} is a run on other sites or states. "
+            "Give the same alignment, --recode and --keep-sites as for that run."
+        )
+    burnin = record["burnin"] if record else burnin_count(None, posterior.cycles + 1)
+    states = [state for chain in posterior.states(burnin) for state in chain]
+    if not states:
+        raise InputError(f"{folder} has no samples after its burn-in. Run it for more cycles.")
+    pairs = np.array([state.exchange[posterior.model.ties] for state in states])
+    return posterior.site_profiles(burnin), (pairs / pairs.sum(1, keepdims=True)).mean(0)
+
+
+def resolve(
+    model: Model,
+    alignment: Alignment,
+    tree: Tree | None,
+    seed: int,
+    threads: int | None,
+    monitor: Monitor,
+) -> Model:
+    """Under +PMSF, fit the mixture on `tree` or a quick one, and take each site's mean profile."""
+    if not (isinstance(model, MixtureModel) and model.pmsf):
+        return model
+    from heterotree.methods.likelihood.analysis import guide_fit  # loads Numba
+
+    monitor.note("Fitting the mixture on a guide tree, for each site's posterior mean profile.")
+    return model.site_model(
+        *guide_fit(alignment, model, tree, (seed, _GUIDE_RUN), threads, monitor)
+    )
+
+
+def write(run: Run, profiles: Floats | None) -> None:
+    assert profiles is not None
+    run.write(FILE, format_for_iqtree(profiles))

@@ -1,0 +1,116 @@
+"""Alignments made ready for profile mixtures, and for a profile at each site."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from heterotree.data.alignment import Alignment
+from heterotree.data.arrays import Floats
+from heterotree.data.patterns import Patterns, distinct_rows
+from heterotree.data.tree import Tree
+from heterotree.methods.likelihood.engine import Engine
+from heterotree.methods.likelihood.gradient import mean_rates
+from heterotree.methods.likelihood.graphs import with_sinks
+from heterotree.methods.likelihood.list_engine import ListEngine, ProfileLists
+from heterotree.methods.likelihood.problem import Problem
+from heterotree.methods.likelihood.profile_engine import ProfileEngine
+from heterotree.methods.likelihood.result import Fit
+from heterotree.methods.likelihood.scored import Scored
+from heterotree.models.mixture import MixtureModel, SiteModel
+
+# A stand-in lists each pattern's likeliest profiles until they hold this much of its posterior.
+_COVERED, _MOST_ENTRIES = 0.9, 3
+
+
+class ListProblem(Problem):
+    """Its engines hold the profiles, so its models give only the rates."""
+
+    def __init__(self, base: Problem, lists: ProfileLists, classes: int) -> None:
+        vars(self).update(vars(base))
+        vars(self).pop("exact_engine", None)
+        self._lists, self._classes = lists, classes
+
+    def quick_engine(self, patterns: Patterns | None = None) -> Engine:
+        return ListEngine(
+            patterns or self.patterns, np.float32, self._threads, self._lists, self._classes
+        )
+
+    @cached_property
+    def exact_engine(self) -> Engine:
+        return ListEngine(self.patterns, np.float64, self._threads, self._lists, self._classes)
+
+
+class SiteProblem(ListProblem):
+    def __init__(self, alignment: Alignment, model: SiteModel, threads: int | None) -> None:
+        base = Problem(alignment, model, threads)
+        # Equal columns are one pattern only if their profiles are equal too.
+        both = np.column_stack([base.pattern_of_site, model.profiles])
+        first, kind = distinct_rows(np.ascontiguousarray(both).view(np.uint8))
+        codes = base.patterns.codes[:, base.pattern_of_site[first]]
+        base.patterns = replace(base.patterns, codes=codes, weights=np.bincount(kind).astype(float))
+        base.pattern_of_site = kind
+        own = np.arange(len(first))[None]
+        exchange = model.exchange_matrix(model.start)
+        lists = ProfileLists(exchange, model.profiles[first], own, np.ones(own.shape))
+        super().__init__(base, lists, model.num_classes)
+
+    def report(self, scored: Scored, tree: Tree, branch_parameters: int) -> Fit:
+        fit = super().report(scored, tree, branch_parameters)
+        return replace(fit, site_profiles=self._lists.profiles[self.pattern_of_site])
+
+
+class MixtureProblem(Problem):
+    def __init__(self, alignment: Alignment, model: MixtureModel, threads: int | None) -> None:
+        super().__init__(alignment, model.plain, threads)
+        self._classes = model.plain.num_classes
+
+    def quick_engine(self, patterns: Patterns | None = None) -> ProfileEngine:
+        return ProfileEngine(patterns or self.patterns, np.float32, self._threads, self._classes)
+
+    @cached_property
+    def exact_engine(self) -> ProfileEngine:
+        return ProfileEngine(self.patterns, np.float64, self._threads, self._classes)
+
+    def posteriors(
+        self, scored: Scored, engine: ProfileEngine | None = None
+    ) -> tuple[Floats, Floats]:
+        """Each pattern's log-likelihood, and its posterior by (profile, pattern)."""
+        engine, tree = engine or self.quick_engine(), scored.tree
+        graph, sinks = with_sinks(tree.topology, tree.topology.graph)
+        program = engine.link(graph, sinks, scored.model.num_classes, tree.groups)
+        return engine.posteriors(program, tree.lengths, scored.spectrum)
+
+    def near_problem(self, scored: Scored) -> tuple[ListProblem, Scored]:
+        """A far cheaper stand-in, which at `scored` gives each pattern the mixture's likelihood."""
+        model = scored.model
+        assert isinstance(model, MixtureModel)
+        shares = self.posteriors(scored)[1]
+        lists = np.argsort(-shares, axis=0, kind="stable")[:_MOST_ENTRIES]
+        shares = np.take_along_axis(shares, lists, axis=0)
+        needed = shares.cumsum(0) - shares < _COVERED
+        factors = model.weights(scored.values)[lists] * needed / shares.sum(0, where=needed)
+        process = model.exchange_matrix(scored.values), model.profiles(scored.values)
+        near = ListProblem(self, ProfileLists(*process, lists, factors), self._classes)
+        return near, Scored(scored.tree, *model.held(scored.values), scored.log_likelihood)
+
+    def near(self, scored: Scored) -> tuple[Engine, Scored]:
+        problem, state = self.near_problem(scored)
+        return problem.quick_engine(), state
+
+    def report(self, scored: Scored, tree: Tree, branch_parameters: int) -> Fit:
+        model, sites = scored.model, self.pattern_of_site
+        assert isinstance(model, MixtureModel)
+        logs, shares = self.posteriors(scored, self.exact_engine)
+        rates = np.zeros(len(logs))
+        for _, some, share, engine, part in self.exact_engine.by_profile(shares, scored.spectrum):
+            rates[some] += share * mean_rates(engine, scored.tree, part.process)
+        return Fit(
+            tree,
+            float(logs @ self.patterns.weights),
+            scored.values,
+            model.free_parameters + branch_parameters,
+            logs[sites],
+            rates[sites],
+            site_profiles=(shares.T @ model.profiles(scored.values))[sites],
+        )

@@ -1,0 +1,254 @@
+"""Models whose sites differ in their frequencies: profile mixtures, and a profile for each site."""
+
+from typing import Any
+
+import numpy as np
+
+from heterotree.data.alignment import Alignment
+from heterotree.data.alphabet import Alphabet
+from heterotree.data.arrays import Floats
+from heterotree.errors import InputError
+from heterotree.models.additions import make_frequencies, make_rates
+from heterotree.models.coordinates import FIXED, join_boxes, make_box, softmax, softmax_gradient
+from heterotree.models.exchangeabilities import Exchangeabilities
+from heterotree.models.families import Family
+from heterotree.models.frequencies import FLOOR, Frequencies
+from heterotree.models.generator import make_generators, pull_back
+from heterotree.models.grammar import Term, format_values
+from heterotree.models.model import Model
+from heterotree.models.process import Process, ProcessGradient
+from heterotree.models.profile_sets import is_estimated, profile_set
+from heterotree.models.rates import Rates
+
+
+def _shares(values: Floats) -> Floats:
+    floored = np.maximum(values / values.sum(-1, keepdims=True), FLOOR)
+    shares: Floats = floored / floored.sum(-1, keepdims=True)
+    return shares
+
+
+class MixtureModel(Model):
+    """Each profile has a matrix of its own, scaled to one substitution per unit of length.
+
+    Class k * G + g has profile k and rate g. `x` holds the values of `plain`, which is the model
+    with one profile, then the logits of any free weights and of any estimated profiles.
+    `extra` is the further profile of +F, which comes last. `pmsf` asks for the mixture only as a
+    way to `site_model`.
+    """
+
+    is_mixture = True
+
+    def __init__(
+        self,
+        plain: Model,
+        term: Term,
+        profiles: Floats,
+        weights: Floats,
+        extra: Frequencies | None,
+        pmsf: bool,
+    ) -> None:
+        vars(self).update(vars(plain))
+        self.plain, self.pmsf, self._term, self._extra = plain, pmsf, term, extra
+        listed, size = profiles.shape
+        if extra is not None:
+            profiles = np.vstack([profiles, extra.values(np.empty(0))])
+            weights = np.append(weights, weights.sum() / 9)
+        self.count = count = len(profiles)
+        self._free_profiles = listed * is_estimated(term)
+        if term.values is not None:
+            counts = (count, count + listed * size) if is_estimated(term) else (count,)
+            values = term.numbers(counts, f"a weight for each of its {count} profiles")
+            if abs(values[:count].sum() - 1) > 0.01:
+                raise InputError(f"the weights of +{term.text} must sum to 1")
+            weights = values[:count]
+            if len(values) > count:
+                profiles[:listed], self._free_profiles = values[count:].reshape(listed, size), 0
+        self._profiles, self._weights = _shares(profiles), _shares(weights)
+
+        share = self._weights[: self._free_profiles, None] * self._profiles[: self._free_profiles]
+        weights_box = make_box(
+            np.log(self._weights * count), -20.0, 10.0, 0.1 / count + self._weights / 5
+        )
+        profiles_box = make_box(
+            np.log(self._profiles[: self._free_profiles] * size).ravel(),
+            -16.0,
+            8.0,
+            share.ravel() / 2 + 0.003 / count,
+        )
+        own = join_boxes([weights_box if term.values is None else FIXED, profiles_box])
+        self.of_weights = slice(len(plain.start), len(plain.start) + count * (term.values is None))
+        for name in ("start", "lower", "upper", "curvature"):
+            setattr(self, name, np.append(getattr(plain, name), getattr(own, name)))
+        self.free_parameters = plain.free_parameters - plain._frequencies.free_parameters
+        self.free_parameters += (count - 1) * (term.values is None) + self._free_profiles * (
+            size - 1
+        )
+        self.free_parameters += 0 if extra is None else extra.free_parameters
+        self.num_classes = count * plain.num_classes
+        self.fits_matrix = plain.fits_matrix or self._free_profiles > 0
+        given = "" if term.values is None else format_values(term.values)
+        self.name = self._name(self._exchange.name, given, extra, self._rates.name)
+
+    @property
+    def estimates_profiles(self) -> bool:
+        return self._free_profiles > 0
+
+    def weights(self, x: Floats) -> Floats:
+        return softmax(x[self.of_weights]) if self._term.values is None else self._weights
+
+    def with_weights(self, x: Floats, weights: Floats) -> Floats:
+        changed = x.copy()
+        changed[self.of_weights] = np.log(np.maximum(weights * self.count, 1e-8))
+        return changed
+
+    def profiles(self, x: Floats) -> Floats:
+        profiles = self._profiles.copy()
+        if self._free_profiles:
+            free = np.exp(x[self.of_weights.stop :]).reshape(self._free_profiles, -1)
+            profiles[: len(free)] = free / free.sum(1, keepdims=True)
+        return profiles
+
+    def process(self, x: Floats) -> Process:
+        rates, shares = self._rates.classes(x[self._of_rates])
+        profiles = np.repeat(self.profiles(x), len(rates), axis=0)
+        generators = make_generators(self.exchange_matrix(x), profiles)
+        weights = np.outer(self.weights(x), shares).ravel()
+        return Process(
+            generators[None], profiles[None], profiles, np.tile(rates, self.count), weights
+        )
+
+    def gradient(self, x: Floats, by: ProcessGradient) -> Floats:
+        result, weights, count = np.empty(len(x)), self.weights(x), self.count
+        by_class, of_rates = by.weights.reshape(count, -1), x[self._of_rates]
+        by_log_rates = by.log_rates.reshape(count, -1).sum(0)
+        result[self._of_rates] = self._rates.gradient(of_rates, by_log_rates, weights @ by_class)
+        if self._term.values is None:
+            by_weight = by_class @ self._rates.classes(of_rates)[1]
+            result[self.of_weights] = softmax_gradient(weights, by_weight)
+        if not self.fits_matrix:
+            return result
+        assert by.generators is not None
+        assert by.root is not None
+        pi, size = self.profiles(x), self.alphabet.size
+        by_cells = by.generators.reshape(count, -1, size, size).sum(1)
+        by_logs, by_log_pi = pull_back(make_generators(self.exchange_matrix(x), pi), pi, by_cells)
+        result[self._of_exchange] = self._exchange.gradient(by_logs.sum(0))
+        by_log_pi += by.root.reshape(count, -1, size).sum(1) * pi
+        by_logits = by_log_pi - pi * by_log_pi.sum(1, keepdims=True)
+        result[self.of_weights.stop :] = by_logits[: self._free_profiles].ravel()
+        return result
+
+    def parameters(self, x: Floats) -> dict[str, Any]:
+        result, weights, profiles = self.plain.parameters(x), self.weights(x), self.profiles(x)
+        states = self.alphabet.states
+        result["frequencies"] = dict(zip(states, (weights @ profiles).tolist(), strict=True))
+        result["profile_weights"] = weights.tolist()
+        if is_estimated(self._term):
+            result["profiles"] = profiles.tolist()
+        return result
+
+    def fixed_name(self, x: Floats) -> str:
+        listed = self.profiles(x)[: self.count - (self._extra is not None)]
+        values = np.append(self.weights(x), listed if is_estimated(self._term) else [])
+        extra = None if self._extra is None else self._extra.fixed(np.empty(0))
+        exchange = self._exchange.fixed_name(x[self._of_exchange])
+        return self._name(
+            exchange, format_values(values), extra, self._rates.fixed_name(x[self._of_rates])
+        )
+
+    def nested(self) -> list[Model]:
+        return [self.plain]
+
+    def starts_from(self, nested: Model, x: Floats) -> list[Floats]:
+        return [np.append(x, self.start[len(x) :])]
+
+    def with_lineages(self, lineages: object) -> Model:
+        assert lineages is None
+        return self
+
+    def held(self, x: Floats) -> tuple[Model, Floats]:
+        """`plain` with its exchangeabilities fixed as in `x`, and its values there."""
+        return hold_exchange(
+            self.plain, self._exchange.values(x[self._of_exchange])[self._exchange.ties]
+        ), x[self._of_rates]
+
+    def site_model(self, x: Floats, profiles: Floats) -> "SiteModel":
+        return SiteModel(self.held(x)[0], profiles, self.name)
+
+    def _name(self, exchange: str, values: str, extra: Frequencies | None, rates: str) -> str:
+        term = self._term.text if "." in self._term.text else self._term.key
+        return f"{exchange}+{term}{values}{extra.name if extra else ''}{'+PMSF' * self.pmsf}{rates}"
+
+
+class SiteModel(Model):
+    """Site i has the frequencies `profiles[i]`. As a `Model` it gives only rates and a matrix."""
+
+    is_mixture = True
+
+    def __init__(self, plain: Model, profiles: Floats, name: str | None = None) -> None:
+        vars(self).update(vars(plain))
+        self.profiles = _shares(profiles)
+        self.name = name or self._exchange.label + self._rates.name
+        self.free_parameters -= self._frequencies.free_parameters
+
+    def parameters(self, x: Floats) -> dict[str, Any]:
+        mean = dict(zip(self.alphabet.states, self.profiles.mean(0).tolist(), strict=True))
+        return super().parameters(x) | {"frequencies": mean}
+
+    def fixed_name(self, x: Floats) -> str:
+        """To be used with the profiles' file."""
+        return self._exchange.name + self._rates.fixed_name(x)
+
+    def with_lineages(self, lineages: object) -> Model:
+        assert lineages is None
+        return self
+
+    def _with(self, family: Family, rates: Rates) -> Model:
+        return SiteModel(super()._with(family, rates), self.profiles)
+
+
+def hold_exchange(plain: Model, pairs: Floats | None) -> Model:
+    """The model with only its rates left free. `pairs` settles any free exchangeabilities."""
+    old, family = plain._exchange, plain._family
+    if np.isnan(old.given).any():
+        if pairs is None:
+            raise InputError(
+                f"The rates of {old.label} cannot be estimated with site profiles from a file. "
+                "Give them in braces, or use a fixed matrix such as LG, or give a bayes run."
+            )
+        values = np.bincount(old.ties, pairs) / np.bincount(old.ties)
+        held = Exchangeabilities(
+            old.label, plain.alphabet.size, old.ties, values / values[-1], listed=True
+        )
+        family = Family(held, family.default)
+    frequencies = Frequencies("given", plain.process(plain.start).root[0])
+    return Model(plain.alphabet, family, frequencies, plain._rates, False)
+
+
+def make_mixture(
+    family: Family,
+    additions: dict[str, Term],
+    alphabet: Alphabet,
+    counts: Floats | None,
+    alignment: Alignment | None,
+) -> MixtureModel:
+    if "profiles" not in additions:
+        raise InputError("+PMSF takes its profiles from a mixture, as in LG+C60+PMSF+G4")
+    for role in ("lineages", "ascertainment"):
+        if role in additions:
+            raise InputError(f"+{additions[role].text} cannot be combined with a profile mixture")
+    if "site profiles" in additions:
+        additions["site profiles"].forbid_values()
+    pooled = None if counts is None else np.atleast_2d(counts).sum(0)
+    extra = None
+    if "frequencies" in additions:
+        extra = make_frequencies(additions["frequencies"], family, alphabet, pooled)
+        if extra.source == "estimated":
+            raise InputError("+FO cannot be combined with a profile mixture; +F adds a profile")
+    term = additions["profiles"]
+    usual = make_frequencies(Term("F"), family, alphabet, pooled)
+    rates = make_rates(additions.get("rates"), additions.get("invariant sites"))
+    plain = Model(alphabet, family, usual, rates, False)
+    return MixtureModel(
+        plain, term, *profile_set(term, alphabet, alignment), extra, "site profiles" in additions
+    )
