@@ -3,13 +3,13 @@
 import os
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypedDict
 
 import numpy as np
 
-from heterotree.api import lineages
+from heterotree.api import lineages, site_profiles
 from heterotree.api.inputs import FilePath, Names
 from heterotree.api.source import Source
 from heterotree.data.alignment import Alignment
@@ -24,6 +24,7 @@ from heterotree.errors import InputError
 from heterotree.models.frequencies import FLOOR
 from heterotree.models.grammar import parse_terms
 from heterotree.models.model import Model, make_model
+from heterotree.runs.folder import Record
 from heterotree.runs.identity import Input
 from heterotree.runs.monitor import Monitor
 from heterotree.runs.run import Run
@@ -33,6 +34,8 @@ class SharedOptions(TypedDict, total=False):
     """The keywords of both functions, for the signatures that tell a dry run from a real one."""
 
     model: str
+    partitions: FilePath | None
+    site_profiles: FilePath | None
     outgroup: Names | None
     root_composition: lineages.RootComposition | None
     all_roots: bool
@@ -48,15 +51,86 @@ class SharedOptions(TypedDict, total=False):
     quiet: bool
 
 
-def prepare_model(text: str, alignment: Alignment, source: Source) -> Model:
-    """The model for this alignment, or a refusal if the two cannot be analysed together."""
+@dataclass(frozen=True)
+class ModelRequest:
+    """The options that together say which model is meant."""
+
+    model: str
+    partitions: FilePath | None = None
+    site_profiles: FilePath | None = None
+    root_composition: lineages.RootComposition | None = None
+    all_roots: bool = False
+
+    @property
+    def inputs(self) -> dict[str, Input]:
+        """The files that the request names, for the run's identity."""
+        return matrix_input(self.model) | site_profiles.inputs(self.model, self.site_profiles)
+
+    @property
+    def options(self) -> Record:
+        root = lineages.read_composition(self.root_composition)
+        return {"model": self.model, "root_composition": root, "all_roots": self.all_roots}
+
+    def check(self, kept: Alignment, source: Source) -> Model:
+        """Refuse a bad request at once. Under `auto` the model returned is only a stand-in."""
+        return self._build(self.model, kept, source)
+
+    def prepare(
+        self,
+        kept: Alignment,
+        source: Source,
+        monitor: Monitor,
+        *,
+        tree: Tree | None,
+        seed: int,
+        threads: int | None,
+        keep_lengths: bool = False,
+        plain: bool = False,
+        dry_run: bool = False,
+    ) -> Model:
+        """The model to fit, chosen if need be. With `plain`, `auto` gives no +NH and no mixture."""
+        from heterotree.api import select  # which builds on this module
+
+        if dry_run:
+            return self.check(kept, source)
+        text = self.model
+        if self.site_profiles is None:
+            text = select.choose_model(
+                text,
+                kept,
+                monitor,
+                tree=tree,
+                seed=seed,
+                threads=threads,
+                keep_lengths=keep_lengths,
+                plain=plain,
+            )
+        model = self._build(text, kept, source)
+        return site_profiles.resolve(model, kept, tree, seed, threads, monitor)
+
+    def _build(self, text: str, kept: Alignment, source: Source) -> Model:
+        if self.site_profiles is None:
+            model = prepare_model(text, kept, source)
+        else:
+            _check_taxa(kept, source)
+            model = site_profiles.model_with(text, self.site_profiles, kept)
+        root = lineages.read_composition(self.root_composition)
+        return lineages.apply_options(model, root, self.all_roots)
+
+
+def _check_taxa(alignment: Alignment, source: Source) -> None:
     if alignment.num_taxa < 3:
         raise InputError(
             f"A tree needs at least 3 taxa, but {source.name} gives {alignment.num_taxa}. "
             "Add sequences, or filter fewer out."
         )
+
+
+def prepare_model(text: str, alignment: Alignment, source: Source) -> Model:
+    """The model for this alignment, or a refusal if the two cannot be analysed together."""
+    _check_taxa(alignment, source)
     counts = alignment.code_counts_by_taxon().astype(np.float64)
-    model = make_model(text, alignment.alphabet, counts)
+    model = make_model(text, alignment.alphabet, counts, alignment)
     if model.ascertainment and len(sites := np.flatnonzero(invariant_sites(alignment)) + 1):
         listed = ", ".join(map(str, sites[:10])) + (", ..." if len(sites) > 10 else "")
         raise InputError(

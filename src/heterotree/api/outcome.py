@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from heterotree.api import lineages
+from heterotree.api import lineages, site_profiles
 from heterotree.api.result import Result
 from heterotree.data.arrays import Floats
 from heterotree.data.names import list_names
@@ -160,12 +160,23 @@ def read_sites(path: Path) -> Floats:
     return np.loadtxt(path, skiprows=1, ndmin=2)[:, 1:].T
 
 
-def write_fit(run: Run, record: Record, rates: Floats, states: str) -> None:
+def model_files(model: Model, estimates_root: bool) -> list[str]:
+    """The files that `write_fit` writes under this model."""
+    files = [TREE_FILE, RATES_FILE, *lineages.files(model, estimates_root)]
+    return files + [site_profiles.FILE] * model.is_mixture
+
+
+def write_fit(
+    run: Run, record: Record, rates: Floats, states: str, profiles: Floats | None = None
+) -> None:
+    """`profiles` are the fit's `site_profiles`."""
     run.monitor.log(f"Log-likelihood {record['log_likelihood']:.4f} under {record['fixed_model']}")
     run.write(TREE_FILE, record["tree"] + "\n")
     run.write(RATES_FILE, format_sites(["rate"], rates[None]))
     if run.path:
         lineages.write(run, record, states)
+    if run.path and profiles is not None:
+        site_profiles.write(run, profiles)
 
 
 def fit_record(

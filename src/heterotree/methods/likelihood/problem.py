@@ -20,6 +20,8 @@ from heterotree.models.model import Model
 class Problem:
     """Taxa are taken in the order of their names, so the order of the rows never matters."""
 
+    constraint: Tree | None = None  # whose splits any search must keep
+
     def __init__(self, alignment: Alignment, model: Model, threads: int | None) -> None:
         order = sorted(range(alignment.num_taxa), key=alignment.names.__getitem__)
         self.names = tuple(alignment.names[row] for row in order)
@@ -43,6 +45,10 @@ class Problem:
     @cached_property
     def exact_engine(self) -> Engine:
         return Engine(self.patterns, np.float64, self._threads, self._ascertainment)
+
+    def near(self, scored: Scored) -> tuple[Engine, Scored]:
+        """A fast engine and its state, for work that varies only the tree near `scored`."""
+        return self.quick_engine(), scored
 
     def report(self, scored: Scored, tree: Tree, branch_parameters: int) -> Fit:
         """The result for `scored`, which `tree` draws."""

@@ -35,3 +35,4 @@ class Fit:
     search: dict[str, Any] = field(default_factory=dict)
     root_gc_interval: tuple[float, float] | None = None
     rootings: tuple[Rooting, ...] = ()  # best first
+    site_profiles: Floats | None = None  # under a mixture, each site's posterior mean frequencies
