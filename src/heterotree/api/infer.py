@@ -6,7 +6,7 @@ from typing import Any, Literal, Unpack, overload
 from heterotree.api import likelihood, lineages, outcome
 from heterotree.api.dry_run import DryRun, describe_plan
 from heterotree.api.inputs import FilePath, Names, TreeSource, check_count, load_trees
-from heterotree.api.outcome import RATES_FILE, TREE_FILE, LikelihoodResult
+from heterotree.api.outcome import RATES_FILE, LikelihoodResult
 from heterotree.api.source import AlignmentSource, Source
 from heterotree.data.alphabet import Kind
 from heterotree.data.arrays import Floats
@@ -29,6 +29,7 @@ class InferResult(LikelihoodResult):
 
 class _Options(likelihood.SharedOptions, total=False):
     tree: TreeSource | None
+    constraint: TreeSource | None
     fast: bool
     runs: int
 
@@ -45,7 +46,10 @@ def infer(
     alignment: AlignmentSource,
     *,
     model: str = "auto",
+    partitions: FilePath | None = None,
+    site_profiles: FilePath | None = None,
     tree: TreeSource | None = None,
+    constraint: TreeSource | None = None,
     fast: bool = False,
     runs: int = 1,
     outgroup: Names | None = None,
@@ -71,6 +75,10 @@ def infer(
     searches. The search is a heuristic: on data with little signal, seeds may disagree. The tree
     is unrooted unless an `outgroup` is given.
 
+    `partitions` is a RAxML or NEXUS file that gives each part of the sites a model of its own.
+    `site_profiles` gives each site its frequencies, from a file or a `bayes` run. The tree found
+    has every split of `constraint`, which may leave out taxa.
+
     A non-homogeneous model also searches for the root, unless `outgroup` is given: that is then
     held as one of the root's two clades. `root_composition` fixes the root's G+C content or
     frequencies, and `all_roots` fits the root on every branch of the best tree.
@@ -83,14 +91,17 @@ def infer(
     check_count("--runs", runs)
     check_count("--threads", threads)
     source = Source(alignment, alphabet, keep_taxa, drop_taxa, keep_sites, recode)
-    inputs = {"alignment": source.input, **likelihood.matrix_input(model)}
+    request = likelihood.ModelRequest(model, partitions, site_profiles, root_composition, all_roots)
+    inputs = {"alignment": source.input, **request.inputs}
     starts: list[Tree] = []
     if tree is not None:
         starts, inputs["tree"] = load_trees(tree)
+    if constraint is not None:
+        from heterotree.api import constraint as constraints
+
+        inputs["constraint"] = constraints.input_of(constraint)
     group = source.taxa(outgroup, "--outgroup")
-    options = {"model": model, "fast": fast, "runs": runs, "outgroup": group, **source.options}
-    root = lineages.read_composition(root_composition)
-    options |= {"root_composition": root, "all_roots": all_roots}
+    options = {**request.options, "fast": fast, "runs": runs, "outgroup": group, **source.options}
     run = Run("infer", inputs, options, out=out, seed=seed, force=force, quiet=quiet)
     monitor = run.monitor
 
@@ -101,10 +112,13 @@ def infer(
     likelihood.check_outgroup(group, kept, run)
     if starts:
         starts = likelihood.match_trees(starts, inputs["tree"].path, source, kept, monitor)
-    fitted = lineages.apply_options(likelihood.prepare_model(model, kept, source), root, all_roots)
-    files = [TREE_FILE, RATES_FILE, *lineages.files(fitted, all_roots or group is None)]
-    monitor.note(f"Model {fitted.name}, seed {run.seed}.")
+    held = None
+    if constraint is not None:
+        held = constraints.load_constraint(constraint, source, kept, monitor)
+    fitted, finds_root = request.check(kept, source), all_roots or group is None
+    files = outcome.model_files(fitted, finds_root)
     if dry_run:
+        monitor.note(f"Model {fitted.name}, seed {run.seed}.")
         cost = asdict(
             plan(kept, fitted, search=True, fast=fast, threads=threads, all_roots=all_roots)
         )
@@ -114,11 +128,16 @@ def infer(
     with run.working(files):
         from heterotree.methods.likelihood.analysis import search_tree  # loads Numba
 
+        first = starts[0] if starts else None
+        fitted = request.prepare(kept, source, monitor, tree=first, seed=run.seed, threads=threads)
+        run.declare(outcome.model_files(fitted, finds_root))
+        monitor.note(f"Model {fitted.name}, seed {run.seed}.")
         best = search_tree(
             kept,
             fitted,
             start=starts,
             outgroup=group,
+            constraint=held,
             all_roots=all_roots,
             fast=fast,
             runs=runs,
@@ -128,6 +147,6 @@ def infer(
         )
         outcome.warn_of_saturation(best.tree, "the best tree", monitor)
         record = outcome.fit_record(best, fitted, group, "the best tree", monitor)
-        outcome.write_fit(run, record, best.site_rates, kept.alphabet.states)
+        outcome.write_fit(run, record, best.site_rates, kept.alphabet.states, best.site_profiles)
         record = run.finish({**record, "search": best.search, "data": data})
         return InferResult(record, run.path, best.site_rates)

@@ -3,7 +3,16 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from heterotree.cli.likelihood import TREE, Alignment, AllRoots, Model, Outgroup, RootComposition
+from heterotree.cli.likelihood import (
+    TREE,
+    Alignment,
+    AllRoots,
+    Model,
+    Outgroup,
+    Partitions,
+    RootComposition,
+    SiteProfiles,
+)
 from heterotree.cli.options import (
     ALL_DATA,
     DEFAULT_OUTPUT,
@@ -21,7 +30,10 @@ def infer(
     /,
     *,
     model: Model = "auto",
+    partitions: Partitions = None,
+    site_profiles: SiteProfiles = None,
     tree: Annotated[Path | None, TREE] = None,
+    constraint: Path | None = None,
     fast: bool = False,
     runs: int = 1,
     outgroup: Outgroup = None,
@@ -40,6 +52,8 @@ def infer(
     ----------
     tree
         Start from the trees in this Newick or NEXUS file.
+    constraint
+        Keep the splits of the tree in this file, which may leave out taxa.
     fast
         Make only a brief try at escaping the first local optimum.
     runs
@@ -49,6 +63,8 @@ def infer(
 
     arguments: dict[str, Any] = {"seed": seed, "threads": threads, "dry_run": dry_run}
     arguments |= {"root_composition": root_composition, "all_roots": all_roots, "recode": recode}
+    arguments |= {"partitions": partitions, "site_profiles": site_profiles}
+    arguments |= {"constraint": constraint}
     arguments |= data.arguments() | output.arguments(alignment, "infer")
     output.show(
         infer(

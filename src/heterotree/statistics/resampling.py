@@ -1,0 +1,93 @@
+"""Resampled data sets, as weights on the sites. Any method that can weigh sites can use them."""
+
+from collections.abc import Sequence
+from typing import Literal, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from heterotree.data.arrays import Floats, Ints
+
+Scheme = Literal["bootstrap", "jackknife", "gene-jackknife"]
+
+_STREAM = 0x5E5A  # keeps these random numbers apart from the others that the seed gives
+_BLOCK_WEIGHTS = 2**23
+_KEPT_WEIGHTS = 2**26
+
+
+class Resampler:
+    """Replicate r of a scheme depends only on the seed, r and the parts.
+
+    `parts` lists the sites of each partition. The bootstrap draws as many sites from each part as
+    it has, with replacement. The jackknife keeps half of each part's sites, and the gene jackknife
+    half of the parts. A coin rounds the half of an odd number, so every site has an even chance.
+    """
+
+    def __init__(self, num_sites: int, seed: int, parts: Sequence[Ints] | None = None) -> None:
+        self.num_sites, self._seed = num_sites, seed
+        listed = [np.arange(num_sites)] if parts is None else [np.sort(part) for part in parts]
+        listed = sorted((part for part in listed if len(part)), key=lambda part: part[0])
+        self._sites = np.concatenate(listed)
+        self._sizes = np.array([len(part) for part in listed])
+        self._part = np.arange(len(listed)).repeat(self._sizes)
+        self._first = (self._sizes.cumsum() - self._sizes)[self._part]
+
+    def stream(self, replicate: int, scheme: Scheme, use: int = 1) -> np.random.Generator:
+        """Random numbers for the analysis of a replicate. Use 0 is that of its weights."""
+        key = (_STREAM, get_args(Scheme).index(scheme), replicate, use)
+        return np.random.default_rng(np.random.SeedSequence(self._seed, spawn_key=key))
+
+    def weights(self, replicate: int, scheme: Scheme = "bootstrap") -> Floats:
+        """How often each site occurs in the replicate."""
+        rng, sizes, part = self.stream(replicate, scheme, 0), self._sizes, self._part
+        if scheme == "bootstrap":
+            chosen = self._first + (rng.random(len(part)) * sizes[part]).astype(np.int64)
+        elif scheme == "jackknife":
+            shuffled = np.argsort(part + rng.random(len(part)), kind="stable")
+            chosen = shuffled[np.arange(len(part)) - self._first < _halves(sizes, rng)[part]]
+        else:
+            kept = rng.permutation(len(sizes)) < _halves(np.array([len(sizes)]), rng)
+            chosen = np.flatnonzero(kept[part])
+        return np.bincount(self._sites[chosen], minlength=self.num_sites).astype(float)
+
+    def pattern_weights(
+        self, pattern_of_site: Ints, replicate: int, scheme: Scheme = "bootstrap"
+    ) -> Floats:
+        weights: Floats = np.bincount(pattern_of_site, self.weights(replicate, scheme))
+        return weights
+
+
+def _halves(sizes: Ints, rng: np.random.Generator) -> Ints:
+    halves: Ints = (sizes + rng.integers(2, size=len(sizes))) // 2
+    halves[0] += not halves.any()  # a replicate cannot be empty
+    return halves
+
+
+class Rell:
+    """Sums of site scores over bootstrap replicates, with no refitting (Kishino et al. 1990).
+
+    Weights are held in single precision, so pass differences between trees, not whole
+    log-likelihoods. Those that do not fit in 256 MB are drawn again for each call.
+    """
+
+    def __init__(self, resampler: Resampler, replicates: int, pattern_of_site: Ints) -> None:
+        self.resampler, self.replicates = resampler, replicates
+        self._pattern_of_site = pattern_of_site
+        self._blocks: dict[int, NDArray[np.float32]] = {}
+
+    def weights(self, replicate: int) -> Floats:
+        return self.resampler.pattern_weights(self._pattern_of_site, replicate)
+
+    def totals(self, scores: Floats) -> NDArray[np.float32]:
+        """From (row, pattern) to (row, replicate)."""
+        single, patterns = scores.astype(np.float32, copy=False), scores.shape[1]
+        totals = np.empty((len(scores), self.replicates), np.float32)
+        step = max(_BLOCK_WEIGHTS // patterns, 1)
+        for first in range(0, self.replicates, step):
+            last = min(first + step, self.replicates)
+            if (block := self._blocks.get(first)) is None:
+                block = np.array([self.weights(r) for r in range(first, last)], np.float32)
+                if last * patterns <= _KEPT_WEIGHTS:
+                    self._blocks[first] = block
+            totals[:, first:last] = single @ block.T
+        return totals
