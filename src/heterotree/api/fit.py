@@ -9,7 +9,7 @@ from heterotree.api import ancestors, likelihood, lineages, outcome
 from heterotree.api.ancestors import Ancestors
 from heterotree.api.dry_run import DryRun, describe_plan
 from heterotree.api.inputs import FilePath, Names, TreeSource, check_count, load_trees
-from heterotree.api.outcome import RATES_FILE, TREE_FILE, LikelihoodResult
+from heterotree.api.outcome import RATES_FILE, LikelihoodResult
 from heterotree.api.source import AlignmentSource, Source
 from heterotree.data.alignment import Alignment
 from heterotree.data.alphabet import Kind
@@ -86,6 +86,8 @@ def fit(
     tree: TreeSource,
     *,
     model: str = "auto",
+    partitions: FilePath | None = None,
+    site_profiles: FilePath | None = None,
     keep_lengths: bool = False,
     ancestral: bool = False,
     outgroup: Names | None = None,
@@ -118,17 +120,15 @@ def fit(
     """
     check_count("--threads", threads)
     source = Source(alignment, alphabet, keep_taxa, drop_taxa, keep_sites, recode)
-    root = lineages.read_composition(root_composition)
+    request = likelihood.ModelRequest(model, partitions, site_profiles, root_composition, all_roots)
     given, tree_input = load_trees(tree)
     group = source.taxa(outgroup, "--outgroup")
-    inputs = {"alignment": source.input, "tree": tree_input, **likelihood.matrix_input(model)}
+    inputs = {"alignment": source.input, "tree": tree_input, **request.inputs}
     options = {
-        "model": model,
+        **request.options,
         "keep_lengths": keep_lengths,
         "ancestral": ancestral,
         "outgroup": group,
-        "root_composition": root,
-        "all_roots": all_roots,
         **source.options,
     }
     run = Run("fit", inputs, options, out=out, seed=seed, force=force, quiet=quiet)
@@ -144,14 +144,23 @@ def fit(
     trees = likelihood.match_trees(given, tree_input.path, source, kept, monitor)
     if keep_lengths:
         _check_lengths(trees, tree_input.path)
-    fitted = lineages.apply_options(likelihood.prepare_model(model, kept, source), root, all_roots)
+    fitted = request.prepare(
+        kept,
+        source,
+        monitor,
+        tree=trees[0],
+        seed=run.seed,
+        threads=threads,
+        keep_lengths=keep_lengths,
+        dry_run=dry_run,
+    )
     if fitted.lineages is not None:
         trees = _rooted(trees, group, keep_lengths, all_roots, tree_input.path, monitor)
     elif any(tree.compositions is not None for tree in trees):
         monitor.warn(f"{fitted.name} is homogeneous, so the tree's compositions are not used.")
     monitor.note(f"Model {fitted.name}.")
-    files = [TREE_FILE, _SITES_FILE, RATES_FILE]
-    files += lineages.files(fitted, all_roots or not all(tree.rooted for tree in trees))
+    files = outcome.model_files(fitted, all_roots or not all(tree.rooted for tree in trees))
+    files += [_SITES_FILE]
     files += [_TREES_FILE] if len(trees) > 1 else []
     files += [ancestors.SEQUENCES_FILE, ancestors.TABLE_FILE] if ancestral else []
     if dry_run:

@@ -3,7 +3,16 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from heterotree.cli.likelihood import TREE, Alignment, AllRoots, Model, Outgroup, RootComposition
+from heterotree.cli.likelihood import (
+    TREE,
+    Alignment,
+    AllRoots,
+    Model,
+    Outgroup,
+    Partitions,
+    RootComposition,
+    SiteProfiles,
+)
 from heterotree.cli.options import (
     ALL_DATA,
     DEFAULT_OUTPUT,
@@ -22,6 +31,8 @@ def fit(
     *,
     tree: Annotated[Path, TREE],
     model: Model = "auto",
+    partitions: Partitions = None,
+    site_profiles: SiteProfiles = None,
     keep_lengths: bool = False,
     ancestral: bool = False,
     outgroup: Outgroup = None,
@@ -49,6 +60,7 @@ def fit(
 
     arguments: dict[str, Any] = {"seed": seed, "threads": threads, "dry_run": dry_run}
     arguments |= {"root_composition": root_composition, "all_roots": all_roots, "recode": recode}
+    arguments |= {"partitions": partitions, "site_profiles": site_profiles}
     arguments |= data.arguments() | output.arguments(alignment, "fit")
     output.show(
         fit(
