@@ -11,13 +11,17 @@ from iqtree_oracle import iqtree_log_likelihood, needs_iqtree, tolerance
 import heterotree
 from heterotree.data.planted import plant_tree
 from heterotree.data.splits import inner_splits
-from heterotree.data.tree_edit import match_taxa
+from heterotree.data.tree_edit import canonical, match_taxa
 from heterotree.formats.newick import format_newick
 from heterotree.formats.profiles import format_for_iqtree
 from heterotree.formats.trees import parse_trees
+from heterotree.kernels.opcodes import STATES
 from heterotree.methods.likelihood.analysis import fit_tree, make_problem, search_tree
+from heterotree.methods.likelihood.ancestral import marginal_states
 from heterotree.methods.likelihood.engine import Engine
 from heterotree.methods.likelihood.gradient import TreeGradient, evaluate
+from heterotree.methods.likelihood.graphs import sink_rows
+from heterotree.methods.likelihood.mixture_weights import best_weights
 from heterotree.methods.likelihood.objective import Objective
 from heterotree.methods.likelihood.scored import Scored
 from heterotree.models.mixture import SiteModel, hold_exchange
@@ -59,14 +63,15 @@ def site_model(text, data):
 @pytest.mark.parametrize("text", ["LG+C10+G4", "WAG+C10+F+I+G4", "C10+R3"])
 def test_a_profile_at_a_time_equals_all_at_once(text, data):
     model = model_for(text, data)
-    problem, state = make_problem(data, model, 1), state_of(model, data)
+    problem = make_problem(data, model, 1)
+    state = problem.settle(state_of(model, data), exact=True)[0]
     found, expected = (
         TreeGradient(engine, state.tree.topology, model.num_classes, rates=True)(
             state.tree.lengths, state.spectrum
         )
         for engine in (problem.exact_engine, Engine(problem.patterns, np.float64))
     )
-    assert found.log_likelihood == pytest.approx(expected.log_likelihood, abs=1e-8)
+    assert found.log_likelihood == pytest.approx(expected.log_likelihood, abs=1e-5)
     np.testing.assert_allclose(found.lengths, expected.lengths, atol=0.05)
     np.testing.assert_allclose(found.process.log_rates, expected.process.log_rates, atol=0.01)
 
@@ -84,7 +89,7 @@ def test_slopes_match_finite_differences(text, data):
         assert (ends[0] - ends[1]) / 2e-3 == pytest.approx(point.slope @ step * 1e3, abs=0.06)
 
 
-def test_the_stand_in_has_the_mixtures_likelihood_and_about_its_slopes(data):
+def test_the_stand_in_has_the_mixtures_likelihood(data):
     model = model_for("LG+C10+G4", data)
     problem, state = make_problem(data, model, 1), state_of(model, data)
     engine, near = problem.near(state)
@@ -129,6 +134,33 @@ def test_site_profiles_match_iqtree(data, tmp_path):
     expected = float(re.search(r"Log-likelihood of the tree: (\S+)", report)[1])
     found = fit_tree(data, model, tree_for(data), keep_lengths=True, **QUIET).log_likelihood
     assert found == pytest.approx(expected, abs=tolerance(expected))
+
+
+def test_the_weights_meet_the_conditions_of_a_maximum():
+    rng = np.random.default_rng(1)
+    for size in (2, 10, 80):
+        likelihoods, counts = np.exp(rng.normal(0, 8, (size, 50))), rng.integers(0, 9, 50) * 1.0
+        weights = best_weights(likelihoods / likelihoods.max(0), counts)
+        assert weights.min() > 0
+        assert (likelihoods @ (counts / (weights @ likelihoods))).max() < counts.sum() + 1e-5
+
+
+def test_ancestral_states_are_those_of_the_plain_engine(data):
+    plain, mixture = model_for("LG+G4{0.7}", data), model_for("LG+C10+G4{0.7}", data)
+    same = SiteModel(plain, np.tile(plain.process(plain.start).root, (data.num_sites, 1)))
+    tree = canonical(tree_for(data))
+    found, expected = (
+        [t for _, t in marginal_states(data, m, m.start, tree, 1)] for m in (same, plain)
+    )
+    np.testing.assert_allclose(found, expected, atol=1e-6)
+    problem = make_problem(data, mixture, 1)
+    state = problem.settle(state_of(mixture, data))[0]
+    sinks = sink_rows(STATES, state.tree.topology.incoming)
+    found, expected = (
+        evaluate(engine, state.tree, state.spectrum, sinks).states
+        for engine in (problem.exact_engine, Engine(problem.patterns, np.float64))
+    )
+    np.testing.assert_allclose(found, expected, atol=3e-3)
 
 
 def test_weights_and_profiles_are_recovered():

@@ -29,6 +29,7 @@ from heterotree.kernels.opcodes import (
     JOIN,
     REFERENCE,
     SLOPE_SUMS,
+    STATES,
     TILE,
     TIP,
 )
@@ -66,7 +67,7 @@ def make_site_sweep(G: int, dtype: str) -> Callable[..., None]:
         weights: Any,
         lists: Any,  # (entry * sites + site): components, a likely one first
         factors: Any,  # the same shape: their weights. A block ends at an entry with none
-        sites: Any,  # out: each site's lnL, then an entry drawn from its posterior
+        sites: Any,  # out: each site's lnL, an entry drawn from its posterior, then any STATES
     ) -> None:
         taxa, count, sinks = masks.shape[1], len(weights), sums.shape[1] // (1 + span)
         zero = zeros(own)
@@ -104,6 +105,11 @@ def make_site_sweep(G: int, dtype: str) -> Callable[..., None]:
                             for k in range(sinks if entry else 0):
                                 store(work, totals + k * W, load(work, totals + k * W, 1) * shrink)
                         scale = power_of_two(e - top) * factor
+                        if code == STATES:
+                            for row in range(rows):
+                                x = state_sum(_meet_in(slots, a, b, c, row, own, G, W) * scale)
+                                store(work, to + row * W, load(work, to + row * W, 1) + x)
+                            continue
                         share = state_sum(like * scale)
                         total = load(work, to, 1) + share
                         store(work, to, total)
@@ -134,18 +140,14 @@ def make_site_sweep(G: int, dtype: str) -> Callable[..., None]:
                 posteriors = load(work, totals + 2 * W, G) * inverse
                 add_lane_sums(sums, to, stack((log(mixed), top, posteriors)) * weight)
                 for i in range(len(program)):
-                    if program[i, 0] > REFERENCE:
-                        out = np.intp(program[i, 1])
+                    code, out = program[i, 0], np.intp(program[i, 1])
+                    if code == STATES:
+                        for row in range(out, out + rows):
+                            x = load(work, totals + row * W, 1) * inverse
+                            store(sites, (row - G) * count + site, x)
+                    elif code > REFERENCE:
                         _add_sink(
-                            program[i, 0],
-                            work,
-                            totals + out * W,
-                            inverse,
-                            weight,
-                            sums,
-                            to + out,
-                            G,
-                            W,
+                            code, work, totals + out * W, inverse, weight, sums, to + out, G, W
                         )
                 # In a group, products of differences from its first gain estimate the curvature.
                 for lead in range(2 + G, sinks if span else 0, max(span, 1)):
@@ -178,13 +180,18 @@ def _add_sink(
 
 
 @inline
+def _meet_in(slots: Any, a: int, b: int, c: int, row: int, own: Any, G: int, W: int) -> Any:
+    at = (row + 1) * G * W
+    pair = load(slots, a + at, G) * load(slots, b + at, G)
+    return pair * (load(slots, c + at, G) * load(own, row * W, 1))
+
+
+@inline
 def _meet(slots: Any, a: int, b: int, c: int, rows: int, own: Any, G: int, W: int) -> Any:
     """Each class's likelihood where three messages meet, and its binary exponent."""
     like = repeat(zeros(own), G)
     for row in range(rows):
-        at = (row + 1) * G * W
-        pair = load(slots, a + at, G) * load(slots, b + at, G)
-        like = like + pair * (load(slots, c + at, G) * load(own, row * W, 1))
+        like = like + _meet_in(slots, a, b, c, row, own, G, W)
     return like, load(slots, a, G) + load(slots, b, G) + load(slots, c, G)
 
 

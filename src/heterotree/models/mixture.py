@@ -9,7 +9,7 @@ from heterotree.data.alphabet import Alphabet
 from heterotree.data.arrays import Floats
 from heterotree.errors import InputError
 from heterotree.models.additions import make_frequencies, make_rates
-from heterotree.models.coordinates import FIXED, join_boxes, make_box, softmax, softmax_gradient
+from heterotree.models.coordinates import FIXED, join_boxes, make_box, softmax
 from heterotree.models.exchangeabilities import Exchangeabilities
 from heterotree.models.families import Family
 from heterotree.models.frequencies import FLOOR, Frequencies
@@ -31,7 +31,8 @@ class MixtureModel(Model):
     """Each profile has a matrix of its own, scaled to one substitution per unit of length.
 
     Class k * G + g has profile k and rate g. `x` holds the values of `plain`, which is the model
-    with one profile, then the logits of any free weights and of any estimated profiles.
+    with one profile, then the logits of any free weights and of any estimated profiles. The weights
+    get no gradient, since engines solve for them.
     `extra` is the further profile of +F, which comes last. `pmsf` asks for the mixture only as a
     way to `site_model`.
     """
@@ -66,9 +67,7 @@ class MixtureModel(Model):
         self._profiles, self._weights = _shares(profiles), _shares(weights)
 
         share = self._weights[: self._free_profiles, None] * self._profiles[: self._free_profiles]
-        weights_box = make_box(
-            np.log(self._weights * count), -20.0, 10.0, 0.1 / count + self._weights / 5
-        )
+        weights_box = make_box(np.log(self._weights * count), -20.0, 10.0, 1.0)
         profiles_box = make_box(
             np.log(self._profiles[: self._free_profiles] * size).ravel(),
             -16.0,
@@ -76,7 +75,7 @@ class MixtureModel(Model):
             share.ravel() / 2 + 0.003 / count,
         )
         own = join_boxes([weights_box if term.values is None else FIXED, profiles_box])
-        self.of_weights = slice(len(plain.start), len(plain.start) + count * (term.values is None))
+        self._of_weights = slice(len(plain.start), len(plain.start) + count * (term.values is None))
         for name in ("start", "lower", "upper", "curvature"):
             setattr(self, name, np.append(getattr(plain, name), getattr(own, name)))
         self.free_parameters = plain.free_parameters - plain._frequencies.free_parameters
@@ -90,21 +89,22 @@ class MixtureModel(Model):
         self.name = self._name(self._exchange.name, given, extra, self._rates.name)
 
     @property
-    def estimates_profiles(self) -> bool:
-        return self._free_profiles > 0
+    def free_weights(self) -> bool:
+        return self._term.values is None
 
     def weights(self, x: Floats) -> Floats:
-        return softmax(x[self.of_weights]) if self._term.values is None else self._weights
+        return softmax(x[self._of_weights]) if self.free_weights else self._weights
 
     def with_weights(self, x: Floats, weights: Floats) -> Floats:
         changed = x.copy()
-        changed[self.of_weights] = np.log(np.maximum(weights * self.count, 1e-8))
+        if self.free_weights:
+            changed[self._of_weights] = np.log(np.maximum(weights * self.count, 1e-8))
         return changed
 
     def profiles(self, x: Floats) -> Floats:
         profiles = self._profiles.copy()
         if self._free_profiles:
-            free = np.exp(x[self.of_weights.stop :]).reshape(self._free_profiles, -1)
+            free = np.exp(x[self._of_weights.stop :]).reshape(self._free_profiles, -1)
             profiles[: len(free)] = free / free.sum(1, keepdims=True)
         return profiles
 
@@ -118,13 +118,10 @@ class MixtureModel(Model):
         )
 
     def gradient(self, x: Floats, by: ProcessGradient) -> Floats:
-        result, weights, count = np.empty(len(x)), self.weights(x), self.count
+        result, weights, count = np.zeros(len(x)), self.weights(x), self.count
         by_class, of_rates = by.weights.reshape(count, -1), x[self._of_rates]
         by_log_rates = by.log_rates.reshape(count, -1).sum(0)
         result[self._of_rates] = self._rates.gradient(of_rates, by_log_rates, weights @ by_class)
-        if self._term.values is None:
-            by_weight = by_class @ self._rates.classes(of_rates)[1]
-            result[self.of_weights] = softmax_gradient(weights, by_weight)
         if not self.fits_matrix:
             return result
         assert by.generators is not None
@@ -135,7 +132,7 @@ class MixtureModel(Model):
         result[self._of_exchange] = self._exchange.gradient(by_logs.sum(0))
         by_log_pi += by.root.reshape(count, -1, size).sum(1) * pi
         by_logits = by_log_pi - pi * by_log_pi.sum(1, keepdims=True)
-        result[self.of_weights.stop :] = by_logits[: self._free_profiles].ravel()
+        result[self._of_weights.stop :] = by_logits[: self._free_profiles].ravel()
         return result
 
     def parameters(self, x: Floats) -> dict[str, Any]:

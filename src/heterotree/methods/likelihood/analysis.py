@@ -28,7 +28,7 @@ from heterotree.runs.monitor import Monitor
 
 
 @contextmanager
-def _computing(monitor: Monitor) -> Iterator[None]:
+def computing(monitor: Monitor) -> Iterator[None]:
     # BLAS threads would compete with ours, and make rounding depend on their number.
     with announcing(monitor.note), threadpool_limits(1, "blas"):
         yield
@@ -74,7 +74,7 @@ def fit_tree(
 
     A non-homogeneous model keeps a rooted tree's root, and searches for an unrooted one's.
     """
-    with _computing(monitor):
+    with computing(monitor):
         problem = make_problem(alignment, model, threads)
         if model.lineages is None:
             return homogeneous.fit(problem, model, tree, keep_lengths, monitor, key)
@@ -100,7 +100,7 @@ def search_tree(
 
     Only a non-homogeneous model heeds `outgroup`, which is then one of the root's two clades.
     """
-    with _computing(monitor):
+    with computing(monitor):
         problem, seeds = (
             make_problem(alignment, model, threads),
             [(seed, run) for run in range(runs)],
@@ -125,7 +125,7 @@ def guide_fit(
     monitor: Monitor,
 ) -> tuple[Floats, Floats]:
     """A mixture's values, and each site's posterior mean profile, on `tree` or a quick one."""
-    with _computing(monitor):
+    with computing(monitor):
         problem = MixtureProblem(alignment, model, threads)
         if tree is None:
             planted = homogeneous.search(problem, model.plain, (), True, [seed], monitor)[0].tree
@@ -133,13 +133,13 @@ def guide_fit(
             planted = plant_tree(canonical(unroot(tree)))[0]
         fitter = Fitter(problem.quick_engine(), monitor, "guide")
         best = fitter.fit(fitter.with_usable_lengths(planted, model.plain), model, 0.1)
-        profiles = problem.posteriors(best)[1].T @ model.profiles(best.values)
+        profiles = problem.settle(best)[2].T @ model.profiles(best.values)
         return best.values, profiles[problem.pattern_of_site]
 
 
 def quick_tree(alignment: Alignment, rng: np.random.Generator, monitor: Monitor) -> Tree:
     """A parsimony tree, for where the topology need only be about right."""
-    with _computing(monitor):
+    with computing(monitor):
         alignment = alignment.take_taxa(np.argsort(alignment.names))
         patterns, _ = find_patterns(alignment)
         return Fitch(patterns, patterns.weights).build_tree(rng).to_tree(alignment.names)

@@ -87,7 +87,7 @@ class Engine:
         self._constant = None
         if ascertainment:
             codes = np.tile(np.arange(states, dtype=np.uint8), (len(patterns.codes), 1))
-            codes[0] = np.where((patterns.codes[0] == states).all(), states, codes[0])  # a root
+            codes[(patterns.codes == states).all(1)] = states  # a root, or a taxon with no data
             self._constant = Engine(Patterns(codes, np.ones(states), patterns.allowed), dtype)
 
     def reweighted(self, weights: Floats) -> "Engine":

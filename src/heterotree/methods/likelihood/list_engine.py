@@ -34,6 +34,7 @@ class ListEngine(Engine):
         super().__init__(patterns, dtype, threads)
         size, profiles = patterns.num_states, given.profiles
         self._order = np.argsort((given.factors > 0).sum(0), kind="stable")  # short lists together
+        self._place = self._order.argsort()
         allows = (1 << np.arange(size)) @ patterns.allowed.astype(np.int64)
         sites = lay_out(patterns.codes[:, self._order], allows, size, collapse=False)
         self._sweeps, self._rates = SiteSweeps(sites, size, rates, dtype, threads), rates
@@ -64,9 +65,9 @@ class ListEngine(Engine):
             self._factors,
         )
         found = sweeps.sweep(program, lengths[:, None] * rates, self._table, arrays)
-        logs = np.empty(len(self._order))
-        logs[self._order] = found.sites[0]
-        states = np.empty((0, self.patterns.num_states, len(logs)))
+        logs = found.sites[0, self._place].astype(float)
+        size = self.patterns.num_states
+        states = found.sites[2:].reshape(-1, size + size % 2, len(logs))[:, :size, self._place]
         return Outcome(
             found.log_likelihood, logs, found.class_posteriors[:classes], found.gains, states
         )

@@ -63,29 +63,34 @@ class SiteProblem(ListProblem):
 class MixtureProblem(Problem):
     def __init__(self, alignment: Alignment, model: MixtureModel, threads: int | None) -> None:
         super().__init__(alignment, model.plain, threads)
-        self._classes = model.plain.num_classes
+        self._classes, self._solves = model.plain.num_classes, model.free_weights
 
     def quick_engine(self, patterns: Patterns | None = None) -> ProfileEngine:
-        return ProfileEngine(patterns or self.patterns, np.float32, self._threads, self._classes)
+        return ProfileEngine(
+            patterns or self.patterns, np.float32, self._threads, self._classes, self._solves
+        )
 
     @cached_property
     def exact_engine(self) -> ProfileEngine:
-        return ProfileEngine(self.patterns, np.float64, self._threads, self._classes)
+        return ProfileEngine(self.patterns, np.float64, self._threads, self._classes, self._solves)
 
-    def posteriors(
-        self, scored: Scored, engine: ProfileEngine | None = None
-    ) -> tuple[Floats, Floats]:
-        """Each pattern's log-likelihood, and its posterior by (profile, pattern)."""
-        engine, tree = engine or self.quick_engine(), scored.tree
+    def settle(self, scored: Scored, exact: bool = False) -> tuple[Scored, Floats, Floats]:
+        """The state with the weights that engines would use, and each pattern's log-likelihood
+        and posterior by (profile, pattern)."""
+        model, tree = scored.model, scored.tree
+        assert isinstance(model, MixtureModel)
+        engine = self.exact_engine if exact else self.quick_engine()
         graph, sinks = with_sinks(tree.topology, tree.topology.graph)
-        program = engine.link(graph, sinks, scored.model.num_classes, tree.groups)
-        return engine.posteriors(program, tree.lengths, scored.spectrum)
+        program = engine.link(graph, sinks, model.num_classes, tree.groups)
+        logs, shares, weights = engine.posteriors(program, tree.lengths, scored.spectrum)
+        values = model.with_weights(scored.values, weights)
+        return Scored(tree, model, values, float(logs @ engine.weights)), logs, shares
 
     def near_problem(self, scored: Scored) -> tuple[ListProblem, Scored]:
         """A far cheaper stand-in, which at `scored` gives each pattern the mixture's likelihood."""
         model = scored.model
         assert isinstance(model, MixtureModel)
-        shares = self.posteriors(scored)[1]
+        scored, _, shares = self.settle(scored)
         lists = np.argsort(-shares, axis=0, kind="stable")[:_MOST_ENTRIES]
         shares = np.take_along_axis(shares, lists, axis=0)
         needed = shares.cumsum(0) - shares < _COVERED
@@ -101,13 +106,13 @@ class MixtureProblem(Problem):
     def report(self, scored: Scored, tree: Tree, branch_parameters: int) -> Fit:
         model, sites = scored.model, self.pattern_of_site
         assert isinstance(model, MixtureModel)
-        logs, shares = self.posteriors(scored, self.exact_engine)
+        scored, logs, shares = self.settle(scored, exact=True)
         rates = np.zeros(len(logs))
         for _, some, share, engine, part in self.exact_engine.by_profile(shares, scored.spectrum):
             rates[some] += share * mean_rates(engine, scored.tree, part.process)
         return Fit(
             tree,
-            float(logs @ self.patterns.weights),
+            scored.log_likelihood,
             scored.values,
             model.free_parameters + branch_parameters,
             logs[sites],

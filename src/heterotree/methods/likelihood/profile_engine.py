@@ -14,6 +14,7 @@ from heterotree.data.arrays import Floats, Ints
 from heterotree.data.patterns import Patterns
 from heterotree.kernels import opcodes as op
 from heterotree.methods.likelihood.engine import Engine, Outcome, Precision, Program, sum_sizes
+from heterotree.methods.likelihood.mixture_weights import best_weights
 from heterotree.models.propagators import Spectrum
 
 _LEAST_POSTERIOR = 3e-4
@@ -30,11 +31,16 @@ class _ProfileProgram(Program):
 
 
 class ProfileEngine(Engine):
-    """Each profile has `rates` classes. Gains of other trees would only be lower bounds."""
+    """Each profile has `rates` classes. Gains of other trees would only be lower bounds.
 
-    def __init__(self, patterns: Patterns, dtype: Precision, threads: int, rates: int) -> None:
+    With `solves`, each run uses the best weights for the profiles, not those of the process.
+    """
+
+    def __init__(
+        self, patterns: Patterns, dtype: Precision, threads: int, rates: int, solves: bool
+    ) -> None:
         super().__init__(patterns, dtype, threads)
-        self._rates = rates
+        self._rates, self._solves = rates, solves
         self._plain = Engine(patterns, dtype, threads)
         # Slopes only steer, so single precision does for them.
         self._steering = (
@@ -42,7 +48,7 @@ class ProfileEngine(Engine):
         )
 
     def link(self, graph: Ints, sinks: Ints, classes: int, groups: Ints) -> Program:
-        if classes == self._rates:  # the model with one profile, which is fitted first
+        if classes <= self._rates:  # the model with one profile, which is fitted first
             return super().link(graph, sinks, classes, groups)
         one = self._steering.link(graph, sinks, self._rates, groups)
         codes, states = graph[sinks, op.CODE], self.patterns.num_states
@@ -69,19 +75,21 @@ class ProfileEngine(Engine):
 
     def posteriors(
         self, program: Program, lengths: Floats, spectrum: Spectrum
-    ) -> tuple[Floats, Floats]:
-        """Each pattern's log-likelihood, and its posterior by (profile, pattern)."""
+    ) -> tuple[Floats, Floats, Floats]:
+        """Each pattern's log-likelihood, its posterior by (profile, pattern), and the weights."""
         assert isinstance(program, _ProfileProgram)
         weights = spectrum.process.weights.reshape(-1, self._rates).sum(1)
         shares = np.empty((len(weights), len(self.weights)))
         for k, part in enumerate(self.parts(spectrum)):
             shares[k] = self._plain.run(program.reference, lengths, part).pattern_log_likelihoods
-        shares += np.log(weights)[:, None]
         highest = shares.max(0)
-        np.exp(np.subtract(shares, highest, out=shares), out=shares)
+        np.exp(np.maximum(shares - highest, -200.0), out=shares)
+        if self._solves:
+            weights = best_weights(shares, self.weights)
+        shares *= weights[:, None]
         total = shares.sum(0)
         shares /= total
-        return highest + np.log(total), shares
+        return highest + np.log(total), shares, weights
 
     def by_profile(
         self, shares: Floats, spectrum: Spectrum
@@ -102,7 +110,7 @@ class ProfileEngine(Engine):
     def run(self, program: Program, lengths: Floats, spectrum: Spectrum) -> Outcome:
         if not isinstance(program, _ProfileProgram):
             return super().run(program, lengths, spectrum)
-        logs, shares = self.posteriors(program, lengths, spectrum)
+        logs, shares, _ = self.posteriors(program, lengths, spectrum)
         sums, size, classes = (
             np.zeros(program.all_sums),
             self.patterns.num_states,

@@ -28,7 +28,9 @@ class Scores:
     class_posteriors: Floats
     gains: Floats  # the sums of the sinks after the reference
     products: Floats  # (GAIN sink, place in its group)
-    sites: NDArray[Any]  # each site's lnL, then an entry of its list drawn from the posterior
+    sites: NDArray[
+        Any
+    ]  # each site's lnL, an entry of its list drawn from the posterior, then STATES
 
 
 class SiteSweeps:
@@ -50,7 +52,7 @@ class SiteSweeps:
         self._pool = ThreadPoolExecutor(threads)
         self._buffers: dict[tuple[int, int], NDArray[Any]] = {}
         self._sweep = make_site_sweep(classes, np.dtype(dtype).name)
-        self._sum_sizes = sum_sizes(classes, size)
+        self._sum_sizes = sum_sizes(classes, size + size % 2)
         self._sum_sizes[op.REFERENCE] += 2
 
     def link(self, graph: Ints, sinks: Ints, lengths: int) -> Program:
@@ -58,7 +60,8 @@ class SiteSweeps:
         groups = np.zeros(lengths, np.int64)
         rows, propagators, slots, _ = link(graph, sinks, self._sum_sizes, groups, 1, 1)
         sums = int(rows[-1, 1] + self._sum_sizes[rows[-1, 0]])
-        return Program(rows, propagators, groups, slots, 0, sums, 2)
+        site_rows = sums - self._classes if rows[-1, 0] == op.STATES else 2
+        return Program(rows, propagators, groups, slots, 0, sums, site_rows)
 
     def sweep(
         self,
@@ -70,7 +73,7 @@ class SiteSweeps:
         key: int = 0,
     ) -> Scores:
         """`times` is by (length, class). `arrays` are the kernel's, from `classes` to `factors`."""
-        sites, count = np.empty((2, self.sites.padded), self.dtype), program.sums
+        sites, count = np.empty((program.site_rows, self.sites.padded), self.dtype), program.sums
         times = times.take(program.propagators[:, 0], axis=0)
         rest = program.rows, span, *arrays, sites.ravel()
         sums = self._run(
