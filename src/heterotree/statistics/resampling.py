@@ -50,6 +50,22 @@ class Resampler:
             chosen = np.flatnonzero(kept[part])
         return np.bincount(self._sites[chosen], minlength=self.num_sites).astype(float)
 
+    def scaled(self, first: int, count: int, scale: float) -> NDArray[np.float32]:
+        """(replicate, site): a batch for the multiscale bootstrap, each `scale` times as long.
+
+        Each part's number of draws is rounded up or down at random, so that its mean is exact.
+        """
+        rng = self.stream(first, "bootstrap", 2 + round(1000 * scale))
+        draws = (self._sizes * scale + rng.random(len(self._sizes))).astype(np.int64)
+        sizes, starts = (
+            self._sizes.repeat(draws),
+            (self._sizes.cumsum() - self._sizes).repeat(draws),
+        )
+        sites = self._sites[starts + (rng.random((count, len(sizes))) * sizes).astype(np.int64)]
+        cells = (sites + self.num_sites * np.arange(count)[:, None]).ravel()
+        counts = np.bincount(cells, minlength=count * self.num_sites)
+        return counts.reshape(count, -1).astype(np.float32)
+
     def pattern_weights(
         self, pattern_of_site: Ints, replicate: int, scheme: Scheme = "bootstrap"
     ) -> Floats:

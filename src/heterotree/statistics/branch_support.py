@@ -1,0 +1,116 @@
+"""Support for the branches of a tree, from replicate trees or resampled site likelihoods.
+
+Values are proportions, keyed by split as in `data.splits`. They do not depend on how the trees
+were inferred, nor on where they are rooted.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from heterotree.data.arrays import Bools, Floats, Ints
+from heterotree.data.splits import inner_splits, is_inner
+from heterotree.data.tree import Tree, build_tree
+
+Values = dict[int, float]
+
+_ALRT_MARGIN = 0.05  # in lnL, as in IQ-TREE: rounding must not pass for a lead
+_SPLITS_AT_ONCE = 256
+
+
+def node_splits(tree: Tree, names: Sequence[str] | None = None) -> list[int]:
+    """The split of the branch above each node, among `names` (sorted; by default all)."""
+    bit = {name: 1 << k for k, name in enumerate(sorted(tree.names) if names is None else names)}
+    below = [bit.get(name, 0) for name in tree.names] + [0] * (tree.num_nodes - tree.num_tips)
+    for node, above in enumerate(tree.parent[:-1].tolist()):
+        below[above] |= below[node]
+    return [side ^ below[-1] if side & 1 else side for side in below]
+
+
+def tip_ranges(tree: Tree) -> tuple[Ints, Ints, Ints]:
+    """An order of the tips that keeps clades together, and each node's start and size in it."""
+    parent = tree.parent[:-1].tolist()
+    size = [1] * tree.num_tips + [0] * (tree.num_nodes - tree.num_tips)
+    start = [0] * tree.num_nodes
+    for node, above in enumerate(parent):
+        start[node] = size[above]
+        size[above] += size[node]
+    for node in reversed(range(len(parent))):
+        start[node] += start[parent[node]]
+    return np.argsort(start[: tree.num_tips]), np.array(start), np.array(size)
+
+
+def collapse(tree: Tree, closed: Bools, constraint: Tree | None = None) -> Tree:
+    """Remove the `closed` inner branches, except for any that the constraint cannot do without."""
+    closed = closed & (np.arange(tree.num_nodes) >= tree.num_tips)
+    closed[-1] = False
+    if not closed.any():
+        return tree
+    if constraint is not None:
+        shown = node_splits(tree, sorted(constraint.names))
+        missing = inner_splits(constraint) - {shown[node] for node in np.flatnonzero(~closed)}
+        closed[list({s: node for node, s in enumerate(shown) if s in missing}.values())] = False
+    parent = tree.parent.copy()
+    while (moving := closed[parent]).any():
+        parent[moving] = parent[parent[moving]]
+    return build_tree(tree.names, parent, tree.lengths, tree.labels, tree.rooted)
+
+
+def transfer_support(tree: Tree, replicates: Iterable[Tree]) -> Values:
+    """The transfer bootstrap expectation (Lemoine et al. 2018).
+
+    A branch scores 1 less the fewest taxa that must move to make it a branch of the replicate,
+    as a share of the most that could be needed: all but one of its smaller side.
+    """
+    tips, (order, start, size) = tree.num_tips, tip_ranges(tree)
+    inner = {s: node for node, s in enumerate(node_splits(tree)) if is_inner(s, tips)}
+    nodes = np.array(list(inner.values()), np.int64)
+    start, size = start[nodes], size[nodes].astype(np.int32)
+    most = np.minimum(size, tips - size) - 1
+    bit_of_place = np.argsort(np.argsort(tree.names))[order]
+    moved, count = np.zeros(len(nodes)), 0
+    for replicate in replicates:
+        theirs, count = inner_splits(replicate), count + 1
+        absent = np.flatnonzero([split not in theirs for split in inner])
+        fewest, listed = most[absent], list(theirs)
+        for first in range(0, len(listed) if len(absent) else 0, _SPLITS_AT_ONCE):
+            members = _members(listed[first : first + _SPLITS_AT_ONCE], tips)[:, bit_of_place]
+            before = np.pad(members.cumsum(1, dtype=np.int32), ((0, 0), (1, 0)))
+            shared = before[:, (start + size)[absent]] - before[:, start[absent]]
+            apart = before[:, -1:] + size[absent] - 2 * shared
+            fewest = np.minimum(fewest, np.minimum(apart, tips - apart).min(0))
+        moved[absent] += fewest
+    return dict(zip(inner, (1 - moved / (count * most)).tolist(), strict=True))
+
+
+def _members(splits: Sequence[int], tips: int) -> Bools:
+    packed = b"".join(split.to_bytes(tips // 8 + 1, "little") for split in splits)
+    rows = np.frombuffer(packed, np.uint8).reshape(len(splits), -1)
+    return np.unpackbits(rows, axis=1, bitorder="little").view(bool)
+
+
+def sh_alrt(gains: Floats, resampled: Floats) -> float:
+    """The SH-like approximate likelihood-ratio test of one branch (Guindon et al. 2010).
+
+    `gains` are the lnL of its other two resolutions less the tree's, and `resampled` is the same
+    by (resolution, replicate). Centring makes all three equally good; the support is how often
+    the best of them then leads by less than the tree really does.
+    """
+    centred = np.sort(np.vstack([resampled - gains[:, None], np.zeros(resampled.shape[1])]), 0)
+    return float(np.mean(-gains.max() > centred[-1] - centred[-2] + _ALRT_MARGIN))
+
+
+def with_labels(tree: Tree, columns: Sequence[Values]) -> Tree:
+    """`tree` with the values as percentages, joined by slashes, after any name that a node has."""
+    labels = list(tree.labels)
+    for node, split in enumerate(node_splits(tree)):
+        if node >= tree.num_tips and is_inner(split, tree.num_tips):
+            values = [f"{percent(column[split]):g}" for column in columns]
+            labels[node] = "/".join(filter(None, [labels[node], *values]))
+    return replace(tree, labels=tuple(labels))
+
+
+def percent(proportion: float) -> float:
+    """To one decimal, and 100 only if nothing speaks against the branch."""
+    return min(round(100 * proportion, 1), 100.0 if proportion >= 1 else 99.9)
