@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from heterotree.api.random_tree import random_tree
     from heterotree.api.recode import RecodeResult, recode
     from heterotree.api.result import Result
+    from heterotree.api.select import select
+    from heterotree.api.select_result import SelectResult
     from heterotree.api.simulate import SimulateResult, simulate
     from heterotree.data.alignment import Alignment
     from heterotree.data.tree import Tree
@@ -50,6 +52,8 @@ else:
         "api.random_tree": ["random_tree"],
         "api.recode": ["RecodeResult", "recode"],
         "api.result": ["Result"],
+        "api.select": ["select"],
+        "api.select_result": ["SelectResult"],
         "api.simulate": ["SimulateResult", "simulate"],
         "data.alignment": ["Alignment"],
         "data.tree": ["Tree"],
@@ -84,6 +88,7 @@ __all__ = [
     "PredictResult",
     "RecodeResult",
     "Result",
+    "SelectResult",
     "SimulateResult",
     "Tree",
     "__version__",
@@ -102,6 +107,7 @@ __all__ = [
     "read_alignment",
     "read_trees",
     "recode",
+    "select",
     "simulate",
     "tree",
 ]

@@ -14,14 +14,12 @@ from heterotree.cli.fit import fit
 from heterotree.cli.infer import infer
 from heterotree.cli.predict import predict
 from heterotree.cli.recode import recode
+from heterotree.cli.select import select
 from heterotree.cli.simulate import simulate
 from heterotree.errors import InputError
 from heterotree.version import __version__
 
-_UNAVAILABLE_COMMANDS = {
-    *("align", "audit", "distance", "parsimony", "select"),
-    *("tree date", "tree draw"),
-}
+_UNAVAILABLE_COMMANDS = {"align", "audit", "distance", "parsimony", "tree draw"}
 _UNAVAILABLE_OPTIONS = {
     "--scheduler": "running on a cluster",
 }
@@ -40,8 +38,19 @@ _IQTREE_OPTIONS = {
     "-st": "Use --alphabet.",
     "-asr": "Use 'heterotree fit' with --ancestral.",
     "-blfix": "Use 'heterotree fit' with --keep-lengths.",
-    **dict.fromkeys(("-B", "-bb", "-b", "-alrt"), "This version gives no support values."),
-    **dict.fromkeys(("-mset", "-madd", "-mrate", "-mfreq"), "Name one model with -m."),
+    **dict.fromkeys(("-B", "-bb"), "Use --support ufboot, and --replicates for their number."),
+    "-b": "Use --support bootstrap, and --replicates for their number.",
+    **dict.fromkeys(("-alrt", "--alrt"), "Use --support alrt, and --replicates for their number."),
+    "-g": "Use 'heterotree infer' with --constraint.",
+    "-fs": "Use --site-profiles.",
+    "-ft": "Add +PMSF to the mixture, and give the guide tree with -t.",
+    **dict.fromkeys(("-q", "-spp"), "Use -p: parts share the tree, each with a rate of its own."),
+    **dict.fromkeys(("-z", "-zb", "-au"), "'heterotree fit ALIGNMENT -t TREES' tests the trees."),
+    "-mset": "Use 'heterotree select' with --matrices.",
+    "-mrate": "Use 'heterotree select' with --rates.",
+    "-madd": "Use 'heterotree select' with --models auto,MODEL.",
+    "-mfreq": "Add the frequencies to auto, as in -m auto+FO.",
+    **dict.fromkeys(("-rcluster", "-rclusterf"), "Use 'heterotree select' with -p and --merge."),
 }
 
 app = App(
@@ -53,13 +62,14 @@ app = App(
 )
 app.command(infer, sort_key=0)
 app.command(fit, sort_key=1)
-app.command(check, sort_key=2)
-app.command(bayes, sort_key=3)
-app.command(diagnose, sort_key=4)
-app.command(predict, sort_key=5)
-app.command(recode, sort_key=6)
-app.command(simulate, sort_key=7)
-app.command(convert, sort_key=8)
+app.command(select, sort_key=2)
+app.command(check, sort_key=3)
+app.command(bayes, sort_key=4)
+app.command(diagnose, sort_key=5)
+app.command(predict, sort_key=6)
+app.command(recode, sort_key=7)
+app.command(simulate, sort_key=8)
+app.command(convert, sort_key=9)
 app.command(tree.app)
 
 

@@ -1,4 +1,4 @@
-"""How two homogeneous models relate: whether one holds the other, and starts from the other's fit."""
+"""How two homogeneous models relate: whether one holds the other, and how to start from it."""
 
 import re
 from typing import Literal

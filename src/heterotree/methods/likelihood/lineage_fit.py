@@ -12,7 +12,7 @@ from heterotree.methods.likelihood.graphs import sink_rows
 from heterotree.methods.likelihood.optimize import optimize
 from heterotree.methods.likelihood.patches import Patches, gains_above, open_length, refine
 from heterotree.methods.likelihood.scored import Scored, best_of
-from heterotree.methods.likelihood.shrinkage import choose_shrinkage
+from heterotree.methods.likelihood.shrinkage import choose_shrinkage, posterior
 from heterotree.models.model import Model
 
 
@@ -128,6 +128,16 @@ def thorough_fit(engine: Engine, start: Scored, free: Bools) -> Scored:
             moved = best.with_tree(best.tree.with_lengths(lengths))
             trials.append(refit(engine, moved, 0.02, free, steps=30))
     return refit(engine, best_of(*trials), 0.002, free)
+
+
+def shift_parameters(engine: Engine, best: Scored, real: Bools) -> int:
+    """Those of the `real` branches' compositions. A choice among levels is charged apart."""
+    lineages = best.model.lineages
+    assert lineages is not None
+    if lineages.kind == "shrunk":
+        found = posterior(engine, best)
+        return max(round(found.effective_shifts + found.effective_mean) - lineages.num_axes, 0)
+    return int(real.sum()) * lineages.num_axes * (lineages.kind == "free")
 
 
 def root_gc_interval(engine: Engine, best: Scored, free: Bools) -> tuple[float, float]:

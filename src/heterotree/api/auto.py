@@ -1,0 +1,112 @@
+"""What `-m auto` does in `infer` and `fit`: compare models, and go on with the best."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+
+import numpy as np
+
+from heterotree.data.alignment import Alignment
+from heterotree.data.summary import invariant_sites
+from heterotree.data.tree import Tree
+from heterotree.methods.likelihood.cost import plan
+from heterotree.models.model import make_model
+from heterotree.runs.folder import Record
+from heterotree.runs.monitor import Monitor
+from heterotree.workflows.select_candidates import (
+    Candidates,
+    affordable_mixtures,
+    has_ascertainment,
+    is_automatic,
+    make_candidates,
+)
+
+_PLAIN_FITS = 15  # what the search of a grid costs, in fits from scratch
+
+
+def choose_model(
+    text: str,
+    kept: Alignment,
+    monitor: Monitor,
+    *,
+    tree: Tree | None,
+    seed: int,
+    threads: int | None,
+    keep_lengths: bool = False,
+    plain: bool = False,
+) -> str:
+    """The model string that `text` stands for: itself, unless it is `auto` or `MFP`.
+
+    With `plain` or `keep_lengths`, no non-homogeneous model or mixture competes.
+    """
+    if not is_automatic(text):
+        return text
+    from heterotree.workflows.select import Settings, rank_models  # loads Numba
+
+    candidates = make_candidates([text], kept.alphabet, extended=not (plain or keep_lengths))
+    note_variable_sites(candidates, kept, monitor)
+    settings = Settings(tree, seed, threads, keep_lengths=keep_lengths, complete=False)
+    found = rank_models(kept, candidates, settings, monitor)
+    keys = ("criterion", "models", "composition_screen")
+    monitor.keep("selection", {key: found[key] for key in keys if key in found})
+    skipped = sum(len(group["models"]) for group in found["skipped"])
+    monitor.note(
+        f"Chose {found['model']} by BIC, having fitted {len(found['models'])} models and ruled "
+        f"out {skipped}. 'heterotree select' shows the ranking, and -m overrides it."
+    )
+    return str(found["model"])
+
+
+def choose_for_parts(
+    parts: Sequence[tuple[str, Alignment, str]],
+    whole: Alignment,
+    monitor: Monitor,
+    *,
+    tree: Tree | None,
+    seed: int,
+    threads: int | None,
+    keep_lengths: bool = False,
+) -> list[str]:
+    """The same for each part, which comes as its name, its (recoded) sites and its model string."""
+    texts = [text for _, _, text in parts]
+    open_ = [index for index, text in enumerate(texts) if is_automatic(text)]
+    if not open_:
+        return texts
+    from heterotree.workflows.select import Settings  # loads Numba
+    from heterotree.workflows.select_parts import choose_each
+
+    asked = [(parts[k][1], make_candidates([texts[k]], parts[k][1].alphabet)) for k in open_]
+    settings = Settings(tree, seed, threads, keep_lengths=keep_lengths)
+    for index, text in zip(open_, choose_each(whole, asked, settings, monitor), strict=True):
+        texts[index] = text
+    monitor.note(f"Chose the model of {len(open_):,} part{'s' * (len(open_) > 1)} by BIC.")
+    return texts
+
+
+def note_variable_sites(candidates: Candidates, kept: Alignment, monitor: Monitor) -> None:
+    """+ASC says how the sites were sampled, which no likelihood can tell."""
+    if not has_ascertainment(candidates.first) and not np.any(invariant_sites(kept)):
+        monitor.note("No site is invariant. If such sites were left out, ask for auto+ASC.")
+
+
+def selection_cost(kept: Alignment, threads: int | None, extended: bool) -> Record:
+    """The plan of a search among the usual candidates."""
+    model = make_model("auto", kept.alphabet, None)
+    cost = asdict(plan(kept, model, search=False, fast=False, threads=threads))
+    steps = ["Compare homogeneous models on one tree"]
+    fits = _PLAIN_FITS
+    if extended:
+        mixtures = affordable_mixtures(kept)
+        steps += [f"Try the profile mixture {name}" for name in mixtures]
+        steps.append("Try non-homogeneous models, if compositions differ")
+        fits += 5 + sum(int(name[1:]) for name in mixtures) // 2
+    return cost | {"steps": steps, "seconds": 1 + (cost["seconds"] - 0.5) * fits}
+
+
+def add_selection(cost: Record, text: str, kept: Alignment) -> Record:
+    """The plan `cost`, after the comparison of models if `text` asks for one."""
+    if not is_automatic(text):
+        return cost
+    own = selection_cost(kept, cost["threads"], extended=True)
+    change = "Go on with the best model; what follows is for the usual one"
+    steps = [*own["steps"], change, *cost["steps"]]
+    return cost | {"steps": steps, "seconds": cost["seconds"] + own["seconds"]}
