@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from heterotree.formats.tables import format_table
+from heterotree.formats.tables import format_table, join_taxa
 from heterotree.runs.folder import Record
 from heterotree.statistics.tree_samples import TreeSamples
 
@@ -19,7 +19,7 @@ _FIGURES = [
 def split_table(trees: TreeSamples, burnin: int) -> Iterator[str]:
     chains = [f"chain{number}" for number in range(1, len(trees.sizes) + 1)]
     rows = (
-        [",".join(s.taxa), s.frequency, *s.chain_frequencies, s.mean_length, s.ess]
+        [join_taxa(s.taxa), s.frequency, *s.chain_frequencies, s.mean_length, s.ess]
         for s in trees.split_table(burnin)
     )
     yield from format_table(["taxa", "frequency", *chains, "mean_length", "ess"], rows)

@@ -1,4 +1,4 @@
-"""Tree utilities: `compare`, `consensus`, `root` and `prune`.
+"""Tree utilities: `compare`, `consensus`, `root`, `prune` and `date`.
 
 Trees are given as a path, as Newick text, as a `Tree` or as a list of `Tree`s. Files are written
 only if `out` names a folder.
@@ -6,12 +6,13 @@ only if `out` names a folder.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from fractions import Fraction
 
 from heterotree.api.inputs import FilePath, Names, TreeSource, load_names, parse_burnin
-from heterotree.api.result import Result
 from heterotree.api.tree_compare import CompareResult, Comparison, compare
+from heterotree.api.tree_date import DateResult, date
+from heterotree.api.tree_result import TreeResult
 from heterotree.api.tree_sample import (
     Entry,
     load_entries,
@@ -28,28 +29,17 @@ from heterotree.runs.monitor import Monitor
 from heterotree.runs.run import Run
 from heterotree.statistics.consensus import Method, consensus_tree, count_splits, least_frequency
 
-__all__ = ["CompareResult", "Comparison", "TreeResult", "compare", "consensus", "prune", "root"]
-
-
-@dataclass(frozen=True, eq=False)
-class TreeResult(Result):
-    """The resulting trees, in the order of the input."""
-
-    trees: tuple[Tree, ...] = field(repr=False)
-
-    @property
-    def tree(self) -> Tree:
-        """The first of `trees`."""
-        return self.trees[0]
-
-    @property
-    def rooted(self) -> bool:
-        return self.tree.rooted
-
-    @property
-    def newick(self) -> str:
-        """The text of tree.nwk: one tree on each line."""
-        return "".join(f"{line}\n" for line in self.record["trees"])
+__all__ = [
+    "CompareResult",
+    "Comparison",
+    "DateResult",
+    "TreeResult",
+    "compare",
+    "consensus",
+    "date",
+    "prune",
+    "root",
+]
 
 
 def consensus(

@@ -1,7 +1,5 @@
 """Distances between pairs of trees, and the splits in which they differ."""
 
-import csv
-import io
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -21,6 +19,7 @@ from heterotree.api.tree_sample import (
 from heterotree.data.names import list_names
 from heterotree.data.tree import Tree
 from heterotree.errors import InputError
+from heterotree.formats.tables import format_rows, join_taxa
 from heterotree.runs.folder import Record
 from heterotree.runs.monitor import Monitor
 from heterotree.runs.run import Run
@@ -157,7 +156,7 @@ def compare(
         tables["splits.tsv"] = _split_rows(pairs)
     with run.working(list(tables)):
         for name, rows in tables.items():
-            run.write(name, _lines(rows, "\t"))
+            run.write(name, format_rows(rows, "\t"))
         return CompareResult(run.finish(_summary(pairs)), run.path, pairs)
 
 
@@ -250,18 +249,8 @@ def _split_rows(pairs: Sequence[Comparison]) -> Iterator[Iterable[object]]:
     yield [*pairs[0].place(), "only_in", "taxa"]
     for pair in pairs:
         for side, groups in zip(("first", "second"), pair.unique_splits(), strict=True):
-            for taxa in _lines(groups, ","):
-                yield [*pair.place().values(), side, taxa.removesuffix("\n")]
-
-
-def _lines(rows: Iterable[Iterable[object]], delimiter: str) -> Iterator[str]:
-    buffer = io.StringIO()
-    writer = csv.writer(buffer, delimiter=delimiter, lineterminator="\n")
-    for row in rows:
-        writer.writerow(row)
-        yield buffer.getvalue()
-        buffer.seek(0)
-        buffer.truncate()
+            for taxa in groups:
+                yield [*pair.place().values(), side, join_taxa(taxa)]
 
 
 def _more(count: int, things: str) -> list[str]:

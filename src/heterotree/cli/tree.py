@@ -11,7 +11,7 @@ from heterotree.cli.options import DEFAULT_OUTPUT, Output
 if TYPE_CHECKING:
     from heterotree.api.tree import TreeResult
 
-app = App(name="tree", help="Compare, summarise, root and prune trees.")
+app = App(name="tree", help="Compare, summarise, root, prune and date trees.")
 
 
 @app.command
@@ -152,6 +152,50 @@ def prune(
 
     arguments = _arguments(output, trees, "prune")
     _show_trees(output, prune(_path(trees), keep_taxa=keep_taxa, drop_taxa=drop_taxa, **arguments))
+
+
+@app.command
+def date(
+    trees: str,
+    /,
+    *,
+    calibrations: str | None = None,
+    dates: str | None = None,
+    root_age: str | None = None,
+    sites: int | None = None,
+    smoothing: float | None = None,
+    output: Output = DEFAULT_OUTPUT,
+) -> None:
+    """Print the trees with lengths in time, from a relaxed clock by penalised likelihood.
+
+    Parameters
+    ----------
+    trees
+        A file of rooted trees with lengths in substitutions per site, or - for standard input.
+    calibrations
+        A file of ages before the present, with lines such as "A,B 60-70". With no calibration,
+        ages are relative to the root's.
+    dates
+        Instead, a file of times that count forward, with lines such as "A 2019-03-14".
+    root_age
+        The root's age, such as 100 or 90-110.
+    sites
+        The length of the alignment. By default 1000, with a warning.
+    smoothing
+        How strongly rates keep to their ancestors'. By default cross-validation chooses.
+    """
+    from heterotree.api.tree import date
+
+    result = date(
+        _path(trees),
+        calibrations=calibrations,
+        dates=dates,
+        root_age=root_age,
+        sites=sites,
+        smoothing=smoothing,
+        **_arguments(output, trees, "date"),
+    )
+    _show_trees(output, result)
 
 
 def _path(source: str) -> str:
