@@ -3,11 +3,13 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, Unpack, overload
 
-from heterotree.api import likelihood, lineages, outcome
+from heterotree.api import constraint as constraints
+from heterotree.api import likelihood, lineages, outcome, select
 from heterotree.api.dry_run import DryRun, describe_plan
 from heterotree.api.inputs import FilePath, Names, TreeSource, check_count, load_trees
 from heterotree.api.outcome import RATES_FILE, LikelihoodResult
 from heterotree.api.source import AlignmentSource, Source
+from heterotree.api.support import Methods, Support, SupportRequest, findings
 from heterotree.data.alphabet import Kind
 from heterotree.data.arrays import Floats
 from heterotree.data.tree import Tree
@@ -17,14 +19,21 @@ from heterotree.runs.run import Run
 
 @dataclass(frozen=True, eq=False)
 class InferResult(LikelihoodResult):
-    """The best tree found, and each site's posterior mean rate on it."""
+    """The best tree found, and each site's posterior mean rate on it.
+
+    `support` is None unless some was asked for.
+    """
 
     site_rates: Floats = field(repr=False)
+    support: Support | None = field(default=None, repr=False)
 
     @property
     def search(self) -> dict[str, Any]:
         """Statistics of the search."""
         return dict(self.record["search"])
+
+    def findings(self) -> list[str]:
+        return [*super().findings(), *findings(self.record)]
 
 
 class _Options(likelihood.SharedOptions, total=False):
@@ -32,6 +41,8 @@ class _Options(likelihood.SharedOptions, total=False):
     constraint: TreeSource | None
     fast: bool
     runs: int
+    support: Methods | None
+    replicates: int | None
 
 
 @overload
@@ -52,6 +63,8 @@ def infer(
     constraint: TreeSource | None = None,
     fast: bool = False,
     runs: int = 1,
+    support: Methods | None = None,
+    replicates: int | None = None,
     outgroup: Names | None = None,
     root_composition: lineages.RootComposition | None = None,
     all_roots: bool = False,
@@ -79,6 +92,10 @@ def infer(
     `site_profiles` gives each site its frequencies, from a file or a `bayes` run. The tree found
     has every split of `constraint`, which may leave out taxa.
 
+    `support` lists any of alrt, ufboot, bootstrap, tbe, jackknife, gene-jackknife and scf. Their
+    percentages label the branches, joined by slashes in that list's order. `replicates` is by
+    default 1,000 for alrt, ufboot and scf, and 100 for the others, which search each replicate.
+
     A non-homogeneous model also searches for the root, unless `outgroup` is given: that is then
     held as one of the root's two clades. `root_composition` fixes the root's G+C content or
     frequencies, and `all_roots` fits the root on every branch of the best tree.
@@ -90,6 +107,7 @@ def infer(
     """
     check_count("--runs", runs)
     check_count("--threads", threads)
+    asked = SupportRequest(support, replicates)
     source = Source(alignment, alphabet, keep_taxa, drop_taxa, keep_sites, recode)
     request = likelihood.ModelRequest(model, partitions, site_profiles, root_composition, all_roots)
     inputs = {"alignment": source.input, **request.inputs}
@@ -97,32 +115,35 @@ def infer(
     if tree is not None:
         starts, inputs["tree"] = load_trees(tree)
     if constraint is not None:
-        from heterotree.api import constraint as constraints
-
         inputs["constraint"] = constraints.input_of(constraint)
     group = source.taxa(outgroup, "--outgroup")
     options = {**request.options, "fast": fast, "runs": runs, "outgroup": group, **source.options}
+    options |= asked.options
     run = Run("infer", inputs, options, out=out, seed=seed, force=force, quiet=quiet)
     monitor = run.monitor
 
     kept = source.filtered(run.seed)
     data = source.report(kept, monitor)
     if run.finished and run.path and not dry_run:
-        return InferResult(run.finished, run.path, outcome.read_sites(run.path / RATES_FILE)[0])
+        rates = outcome.read_sites(run.path / RATES_FILE)[0]
+        return InferResult(run.finished, run.path, rates, asked.result(run.finished, run.path))
     likelihood.check_outgroup(group, kept, run)
     if starts:
         starts = likelihood.match_trees(starts, inputs["tree"].path, source, kept, monitor)
     held = None
     if constraint is not None:
-        held = constraints.load_constraint(constraint, source, kept, monitor)
+        held = constraints.load_constraint(constraint, source, kept, monitor, outgroup=group)
     fitted, finds_root = request.check(kept, source), all_roots or group is None
-    files = outcome.model_files(fitted, finds_root)
+    asked.check(fitted, kept)
+    files = [*outcome.model_files(fitted, finds_root), *asked.files]
     if dry_run:
         monitor.note(f"Model {fitted.name}, seed {run.seed}.")
         cost = asdict(
             plan(kept, fitted, search=True, fast=fast, threads=threads, all_roots=all_roots)
         )
-        cost["seconds"] *= runs
+        more = (runs - 1) * cost["seconds"]
+        cost = select.add_selection(asked.add_cost(cost), model, kept)
+        cost["seconds"] += more
         return describe_plan(run, files, {"model": fitted.name, **cost, "data": data})
 
     with run.working(files):
@@ -147,6 +168,9 @@ def infer(
         )
         outcome.warn_of_saturation(best.tree, "the best tree", monitor)
         record = outcome.fit_record(best, fitted, group, "the best tree", monitor)
+        record |= asked.assess(
+            run, kept, fitted, best, record, threads=threads, constraint=held, outgroup=group
+        )
         outcome.write_fit(run, record, best.site_rates, kept.alphabet.states, best.site_profiles)
         record = run.finish({**record, "search": best.search, "data": data})
-        return InferResult(record, run.path, best.site_rates)
+        return InferResult(record, run.path, best.site_rates, asked.result(record, run.path))

@@ -23,6 +23,7 @@ from heterotree.cli.options import (
     Seed,
     Threads,
 )
+from heterotree.cli.support import Replicates, Support
 
 
 def infer(
@@ -36,6 +37,8 @@ def infer(
     constraint: Path | None = None,
     fast: bool = False,
     runs: int = 1,
+    support: Support = None,
+    replicates: Replicates = None,
     outgroup: Outgroup = None,
     root_composition: RootComposition = None,
     all_roots: AllRoots = False,
@@ -64,7 +67,7 @@ def infer(
     arguments: dict[str, Any] = {"seed": seed, "threads": threads, "dry_run": dry_run}
     arguments |= {"root_composition": root_composition, "all_roots": all_roots, "recode": recode}
     arguments |= {"partitions": partitions, "site_profiles": site_profiles}
-    arguments |= {"constraint": constraint}
+    arguments |= {"constraint": constraint, "support": support, "replicates": replicates}
     arguments |= data.arguments() | output.arguments(alignment, "infer")
     output.show(
         infer(

@@ -102,8 +102,12 @@ def sh_alrt(gains: Floats, resampled: Floats) -> float:
 
 
 def with_labels(tree: Tree, columns: Sequence[Values]) -> Tree:
-    """`tree` with the values as percentages, joined by slashes, after any name that a node has."""
-    labels = list(tree.labels)
+    """`tree` with the values as percentages, joined by slashes, after any name that a node has.
+
+    Support values that the tree came with are dropped.
+    """
+    names = (label.partition("/")[0] for label in tree.labels)
+    labels = [name if name[:1].isalpha() and "=" not in name else "" for name in names]
     for node, split in enumerate(node_splits(tree)):
         if node >= tree.num_tips and is_inner(split, tree.num_tips):
             values = [f"{percent(column[split]):g}" for column in columns]

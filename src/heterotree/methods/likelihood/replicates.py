@@ -1,0 +1,106 @@
+"""Search resampled data afresh, for the standard bootstrap and the jackknives."""
+
+import time
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from heterotree.data.alignment import Alignment
+from heterotree.data.planted import PlantedTree
+from heterotree.data.tree import Tree
+from heterotree.data.tree_edit import prune
+from heterotree.methods.likelihood import homogeneous, nonhomogeneous
+from heterotree.methods.likelihood.analysis import make_problem, scored_of
+from heterotree.methods.likelihood.mixture_problems import MixtureProblem
+from heterotree.methods.likelihood.problem import Problem
+from heterotree.methods.likelihood.result import Fit
+from heterotree.models.model import Model
+from heterotree.runs.executor import Executor, available_cpus
+from heterotree.runs.monitor import Monitor, State
+from heterotree.statistics.branch_support import collapse
+from heterotree.statistics.resampling import Resampler, Scheme
+
+LEAST_CHANGES = 0.1  # expected over all sites: a branch with fewer counts as of length zero
+_WORTH_WORKERS = 4.0  # seconds; they take one or two to start
+_MAX_WORKER_CELLS = 2 * 10**7  # a larger alignment is not copied, and keeps threads busy anyway
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """A fitted tree whose support is wanted, and what held its search."""
+
+    alignment: Alignment
+    model: Model
+    fit: Fit
+    seed: int
+    constraint: Tree | None = None
+    outgroup: list[str] | None = None
+
+    def problem(self, threads: int | None) -> Problem:
+        problem = make_problem(self.alignment, self.model, threads)
+        problem.constraint = self.constraint
+        return problem
+
+    def resampler(self) -> Resampler:
+        parts = [part.sites for part in getattr(self.model, "parts", ())]
+        return Resampler(self.alignment.num_sites, self.seed, parts or None)
+
+
+def replicate_tree(problem: Problem, planted: PlantedTree, sites: float) -> Tree:
+    """Unrooted, and with polytomies where the replicate does not resolve the tree."""
+    if planted.traits is None:
+        tree = planted.to_tree(problem.names)
+    else:
+        tree = prune(planted.to_tree(("", *problem.names)), problem.names)
+    return collapse(tree, tree.lengths * sites < LEAST_CHANGES, problem.constraint)
+
+
+class _Searcher:
+    """A replicate's search is that of `infer` without its escapes. It never sees the best tree."""
+
+    def __init__(self, job: Job, threads: int | None) -> None:
+        self.problem, self._model = job.problem(threads), job.model
+        self._resampler, self._outgroup = job.resampler(), job.outgroup
+        if isinstance(self.problem, MixtureProblem):
+            scored = scored_of(self.problem, job.model, job.fit)
+            self.problem, state = self.problem.near_problem(scored)
+            self._model = state.model
+
+    def search(self, task: tuple[Scheme, int]) -> State:
+        (scheme, replicate), model, silent = task, self._model, Monitor()
+        weights = self._resampler.pattern_weights(self.problem.pattern_of_site, replicate, scheme)
+        problem = self.problem.reweighted(weights)
+        seeds = [(int(self._resampler.stream(replicate, scheme).integers(2**31)), 0)]
+        if model.lineages is None:
+            best, _ = homogeneous.search(problem, model, (), True, seeds, silent, patience=0)
+        else:
+            analysis = nonhomogeneous.Analysis(problem, model, False, silent, "")
+            best, _ = analysis.explore((), self._outgroup, True, seeds, patience=0)
+        return {**best.tree.to_state(), "sites": float(np.sum(weights))}
+
+
+def search_replicates(
+    job: Job, scheme: Scheme, count: int, threads: int | None, monitor: Monitor
+) -> list[Tree]:
+    """The tree of each replicate. Neither `threads` nor an interruption changes any."""
+    here, trees = _Searcher(job, threads), list[Tree]()
+
+    def keep(state: State) -> None:
+        monitor.save(f"{scheme}/{len(trees)}", state)
+        trees.append(replicate_tree(here.problem, PlantedTree.from_state(state), state["sites"]))
+        monitor.progress(f"{scheme.capitalize()} replicates", len(trees), count)
+
+    while len(trees) < count and (state := monitor.restore(f"{scheme}/{len(trees)}")):
+        keep(state)
+    began = time.monotonic()
+    if len(trees) < count:
+        keep(here.search((scheme, len(trees))))
+    tasks = [(scheme, replicate) for replicate in range(len(trees), count)]
+    pays = (time.monotonic() - began) * len(tasks) > _WORTH_WORKERS
+    pays &= job.alignment.codes.size <= _MAX_WORKER_CELLS
+    workers = min(threads or available_cpus(), len(tasks)) if pays else 1
+    with Executor(workers, partial(_Searcher, job, 1) if workers > 1 else lambda: here) as executor:
+        for state in executor.map_shared(_Searcher.search, tasks):
+            keep(state)
+    return trees

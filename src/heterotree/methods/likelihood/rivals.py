@@ -1,0 +1,162 @@
+"""Other resolutions of parts of a tree, each with its gain in log-likelihood at every site."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from heterotree.data.arrays import Bools, Floats, Ints
+from heterotree.data.planted import PlantedTree
+from heterotree.kernels import opcodes as op
+from heterotree.methods.likelihood.engine import Engine
+from heterotree.methods.likelihood.fusion import Regions, region_patches
+from heterotree.methods.likelihood.gradient import evaluate
+from heterotree.methods.likelihood.graphs import sink_rows, with_sinks
+from heterotree.methods.likelihood.lineage_fit import refit
+from heterotree.methods.likelihood.patches import Patches, open_length, refine
+from heterotree.methods.likelihood.scored import Scored
+
+_SWEEPS = 10
+_MAX_CELLS = 2**25  # of the states that one sweep reports
+_CLOSE = -25.0  # in lnL: a rival this near is worth compositions of its own
+
+
+@dataclass(frozen=True, eq=False)
+class Rival:
+    """The inner nodes `region` of a tree, joined in another way. The last is the topmost.
+
+    `nodes` are the region's and those that hang from it. They get the `lengths` and `traits`, and
+    all but the last, which is the topmost, the `parents`.
+    """
+
+    region: Ints
+    nodes: Ints
+    parents: Ints
+    lengths: Floats
+    traits: Floats | None
+    gain: float
+
+
+def with_rivals(tree: PlantedTree, rivals: Sequence[Rival]) -> PlantedTree:
+    """The tree with rivals in place whose regions share no node."""
+    parent, lengths = tree.topology.parent.copy(), tree.lengths.copy()
+    traits = None if tree.traits is None else tree.traits.copy()
+    for rival in rivals:
+        parent[rival.nodes[:-1]], lengths[rival.nodes] = rival.parents, rival.lengths
+        if traits is not None:
+            traits[rival.nodes] = rival.traits
+    return PlantedTree.from_parents(parent, lengths, traits)
+
+
+class Rivals:
+    """Scores rivals of `host`, each once. They come in batches, with gains by (rival, pattern)."""
+
+    def __init__(self, engine: Engine, host: Scored) -> None:
+        self.engine, self.host = engine, host
+        self._seen: set[bytes] = set()
+
+    def neighbours(self) -> Iterator[tuple[list[Rival], Floats]]:
+        """The two other resolutions of each inner branch (NNI), with five branches refitted."""
+        for donor in _interchanges(self.host.tree):
+            rivals, sites = self.taken_from(donor)
+            for k, rival in enumerate(rivals):
+                if rival.traits is not None and rival.gain > _CLOSE:
+                    rivals[k], sites[k] = self._with_own_compositions(rival)
+            yield rivals, sites
+
+    def taken_from(self, donor: PlantedTree) -> tuple[list[Rival], Floats]:
+        """The regions that `donor` resolves otherwise, refitted within the host."""
+        host, topology = self.host.tree, donor.topology
+        ours, theirs = Regions(host.topology, topology), Regions(topology, host.topology)
+        regions = _members(ours.of_node), _members(theirs.of_node)
+        keys = [np.sort(topology.split_keys[nodes]).tobytes() for nodes in regions[1]]
+        fresh = np.flatnonzero([key not in self._seen for key in keys])
+        self._seen.update(keys)
+        if len(fresh) == 0:
+            return [], np.empty((0, len(self.engine.weights)))
+        opened = np.maximum(donor.lengths, open_length(self.engine) * donor.real)
+        patches = region_patches(host, donor.with_lengths(opened), theirs)
+        wanted = np.isin(patches.owner, fresh)
+        patches = replace(patches, sinks=patches.sinks[wanted], owner=patches.owner[wanted])
+        gains, lengths = refine(self.engine, self.host, patches, sweeps=_SWEEPS, hopeless=-np.inf)
+
+        rivals, number, size = [], theirs.match.copy(), topology.num_nodes
+        for k in fresh:
+            region, inner = regions[0][k], regions[1][k]
+            number[inner] = region  # the topmost is a shared branch, and so keeps its number
+            below = topology.kids[inner].ravel()
+            nodes = np.append(below, inner[-1])
+            fitted = lengths[np.append(size + below, 2 * size + inner[-1])]
+            traits = None if donor.traits is None else donor.traits[nodes]
+            parents = number[topology.parent[below]]
+            rivals.append(Rival(region, number[nodes], parents, fitted, traits, gains[k]))
+        return rivals, self._levelled(self._site_gains(patches, lengths), gains[fresh])
+
+    def _site_gains(self, patches: Patches, lengths: Floats) -> Floats:
+        """Summed over the states, a STATES sink gives each site's likelihood ratio to the host."""
+        engine, host, tree = self.engine, self.host, self.host.tree
+        one_each = patches.sinks[np.unique(patches.owner, return_index=True)[1]]
+        rows = sink_rows(op.STATES, patches.graph[one_each, op.A : op.A + 3])
+        graph, sinks = with_sinks(tree.topology, patches.graph, rows)
+        groups = np.append(tree.groups, patches.groups * (tree.traits is not None))
+        groups[graph[graph[:, op.TAXON] == 0, op.BRANCH]] = 0
+        spectrum = host.spectrum if patches.traits is None else host.spectrum_with(patches.traits)
+        step = max(_MAX_CELLS // (len(engine.weights) * engine.patterns.num_states), 1)
+        ratios = []
+        for first in range(1, len(sinks), step):
+            some = np.append(sinks[0], sinks[first : first + step])
+            program = engine.link(graph, some, host.model.num_classes, groups)
+            ratios.append(engine.run(program, lengths, spectrum).states.sum(1, dtype=float))
+        return np.log(np.concatenate(ratios) + 1e-12)
+
+    def _with_own_compositions(self, rival: Rival) -> tuple[Rival, Floats]:
+        """The host's compositions suit the host, and would overstate its lead."""
+        engine, host = self.engine, self.host
+        start = host.with_tree(with_rivals(host.tree, [rival]))
+        fitted = refit(engine, start, 0.05, steps=15)
+        after, before = (
+            evaluate(engine, each.tree, each.spectrum).pattern_log_likelihoods
+            for each in (fitted, host)
+        )
+        gain = fitted.log_likelihood - host.log_likelihood
+        return replace(rival, gain=gain), self._levelled((after - before)[None], np.array([gain]))[
+            0
+        ]
+
+    def _levelled(self, sites: Floats, gains: Floats) -> Floats:
+        """Spread evenly what belongs to no site: a penalty, or the correction of +ASC."""
+        weights = self.engine.weights
+        levelled: Floats = sites + ((gains - sites @ weights) / weights.sum())[:, None]
+        return levelled
+
+
+def _members(of_node: Ints) -> list[Ints]:
+    """The nodes of each region, in ascending order."""
+    ends = np.bincount(of_node + 1).cumsum()
+    return np.split(np.argsort(of_node, kind="stable"), ends[:-1])[1:]
+
+
+def _interchanges(tree: PlantedTree) -> Iterator[PlantedTree]:
+    """A few trees that between them hold every NNI, each in a region of its own."""
+    topology = tree.topology
+    parent, kids, top = topology.parent, topology.kids, topology.num_nodes - 1
+    inner = np.arange(topology.num_tips, top)
+    colour = np.zeros(top + 1, np.int64)  # the three branches at a node differ in colour
+    for node in range(top, topology.num_tips - 1, -1):
+        colour[kids[node]] = (colour[node] + np.array([1, 2])) % 3
+
+    def swapped(ones: Ints, others: Ints) -> PlantedTree:
+        changed = parent.copy()
+        changed[ones], changed[others] = parent[others], parent[ones]
+        return PlantedTree.from_parents(changed, tree.lengths, tree.traits)
+
+    # Below a true root the two branches are one, and an NNI of either would only move the root.
+    at_root: Bools = (parent[inner] == top) & (tree.traits is not None)
+    for side in range(2):
+        for shade in range(3):
+            some = inner[(colour[inner] == shade) & ~at_root]
+            if len(some):
+                yield swapped(kids[some, side], kids[parent[some]].sum(1) - some)
+        if at_root.sum() == 2:
+            left, right = kids[kids[top]]
+            yield swapped(left[:1], right[side : side + 1])

@@ -1,0 +1,150 @@
+"""Support for the branches of a fitted tree, by any of the methods."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, get_args
+
+import numpy as np
+
+from heterotree.data.arrays import Floats
+from heterotree.data.splits import is_inner, splits
+from heterotree.data.tree import Tree
+from heterotree.methods.likelihood.analysis import computing, scored_of
+from heterotree.methods.likelihood.constrained import constraint_of
+from heterotree.methods.likelihood.optimize import optimize
+from heterotree.methods.likelihood.problem import Problem
+from heterotree.methods.likelihood.replicates import (
+    LEAST_CHANGES,
+    Job,
+    replicate_tree,
+    search_replicates,
+)
+from heterotree.methods.likelihood.rivals import Rival, Rivals
+from heterotree.methods.likelihood.ultrafast import Ultrafast
+from heterotree.runs.monitor import Monitor
+from heterotree.statistics.branch_support import Values, node_splits, sh_alrt, transfer_support
+from heterotree.statistics.concordance import Concordance, site_concordance
+from heterotree.statistics.consensus import SplitSample, count_splits
+from heterotree.statistics.resampling import Rell, Scheme
+
+_MISSED = 1.0  # in lnL: a rival that gains more is worth telling of
+
+
+@dataclass
+class Assessment:
+    """`values` has every inner split for each method. Replicates are listed by how they arose."""
+
+    values: dict[str, Values] = field(default_factory=dict)
+    trees: dict[str, list[Tree]] = field(default_factory=dict)
+    samples: dict[str, SplitSample] = field(default_factory=dict)
+    concordance: dict[int, Concordance] = field(default_factory=dict)
+    ultrafast: dict[str, Any] = field(default_factory=dict)
+
+
+def assess(
+    job: Job, counts: Mapping[str, int], threads: int | None, monitor: Monitor
+) -> Assessment:
+    """`counts` gives the methods, each with its number of replicates."""
+    found, tree = Assessment(), job.fit.tree
+    schemes = {"bootstrap" if method == "tbe" else method: n for method, n in counts.items()}
+    with computing(monitor):
+        if "alrt" in counts or "ufboot" in counts:
+            _Neighbourhood(job, threads).assess(counts, found, monitor)
+        for scheme in get_args(Scheme):
+            if scheme in schemes:
+                found.trees[scheme] = search_replicates(
+                    job, scheme, schemes[scheme], threads, monitor
+                )
+    for name, trees in found.trees.items():
+        sample = found.samples[name] = count_splits(trees)
+        found.values[name] = {s: sample.frequency(s) for s in splits(tree) if s in sample.weights}
+    if "tbe" in counts:
+        found.values["tbe"] = transfer_support(tree, found.trees["bootstrap"])
+    if "scf" in counts:
+        parts = [part.take(job.alignment) for part in getattr(job.model, "parts", ())]
+        rng = job.resampler().stream(1, "bootstrap", use=2)
+        found.concordance = site_concordance(tree, parts or [job.alignment], counts["scf"], rng)
+        found.values["scf"] = {s: each.concordant for s, each in found.concordance.items()}
+    real = _real_branches(job)
+    found.values = {
+        method: {split: found.values[method].get(split, 0.0) * real[split] for split in real}
+        for method in counts
+    }
+    return found
+
+
+def _real_branches(job: Job) -> dict[int, bool]:
+    """Whether each inner branch has a length, and on each side two taxa that have data."""
+    data, tips = job.alignment, job.alignment.num_taxa
+    unknown = np.array(data.alphabet.masks) == data.alphabet.unknown_mask
+    rows = sorted(range(tips), key=data.names.__getitem__)
+    known = sum(1 << bit for bit, row in enumerate(rows) if not unknown[data.codes[row]].all())
+    return {
+        split: length * data.num_sites >= LEAST_CHANGES
+        and is_inner(split & known, known.bit_count())
+        for split, length in splits(job.fit.tree).items()
+        if is_inner(split, tips)
+    }
+
+
+class _Neighbourhood:
+    """The two methods that resample the site likelihoods of trees near the fitted one."""
+
+    def __init__(self, job: Job, threads: int | None) -> None:
+        self._job, self._problem = job, job.problem(threads)
+        self._rooted = job.model.lineages is not None
+        planted_on: Problem = self._problem.rooted() if self._rooted else self._problem
+        engine, host = planted_on.near(scored_of(self._problem, job.model, job.fit))
+        # Rivals get their best lengths, so the tree must too, even if the user's were kept.
+        self._rivals = Rivals(engine, optimize(engine, host, tolerance=0.002))
+
+    def assess(self, counts: Mapping[str, int], found: Assessment, monitor: Monitor) -> None:
+        job, problem = self._job, self._problem
+        replicates = max(counts.get("alrt", 0), counts.get("ufboot", 0))
+        rell = Rell(job.resampler(), replicates, problem.pattern_of_site)
+        pool = None
+        if "ufboot" in counts:
+            fixed_root = self._rooted and job.outgroup is not None
+            pool = Ultrafast(self._rivals, rell, constraint_of(problem, self._rooted), fixed_root)
+        by_split: dict[int, list[tuple[float, Floats]]] = {}
+        for done, (rivals, sites) in enumerate(self._rivals.neighbours()):
+            monitor.progress("Rival resolutions", done, None)
+            if pool:
+                pool.add_neighbours(rivals, sites)
+            for rival, totals in zip(rivals, rell.totals(sites), strict=True):
+                by_split.setdefault(self._lost_split(rival), []).append((rival.gain, totals))
+        found.values["alrt"] = {
+            split: sh_alrt(*map(np.array, zip(*pair, strict=True)))
+            for split, pair in by_split.items()
+        }
+        if pool:
+            size = job.alignment.num_sites
+            found.trees["ufboot"] = [replicate_tree(problem, t, size) for t in pool.run(monitor)]
+            found.ultrafast = _report(pool, monitor)
+
+    def _lost_split(self, interchange: Rival) -> int:
+        return self._splits[interchange.region[0]]
+
+    @cached_property
+    def _splits(self) -> list[int]:
+        """That of each planted node. Taken as they are numbered, the nodes are in postorder."""
+        host, names = self._rivals.host.tree, self._problem.names
+        parent = host.topology.parent.copy()
+        parent[0], parent[-1] = len(parent) - 1, -1
+        tips = ("",) * self._rooted + names
+        return node_splits(Tree(tips, parent, host.lengths, ()), names)
+
+
+def _report(pool: Ultrafast, monitor: Monitor) -> dict[str, Any]:
+    if not pool.converged:
+        monitor.warn(
+            f"The ultrafast supports were still moving after {pool.climbs} climbs, so some may be "
+            "too high. --support bootstrap is slower, but has no such limit."
+        )
+    if (gain := max((rival.gain for rival in pool.pool), default=0.0)) > _MISSED:
+        monitor.warn(
+            f"The ultrafast bootstrap met a tree that is better by {gain:.1f} in log-likelihood. "
+            "Search further, with more --runs and without --fast."
+        )
+    return {"rivals": len(pool.pool), "climbs": pool.climbs, "converged": pool.converged}
