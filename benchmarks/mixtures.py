@@ -82,12 +82,23 @@ def sister_group(newick, clade, outsider):
 
 def search():
     header("Data", "lnL", "Wall seconds", "CPU seconds", "Sister group of the long branch")
-    nematodes = "Ancyl", "Ascar", "Brugi", "Caeno", "Heter", "Meloi", "Prist", "Stron", "Trich"
+    nematodes = (
+        "Ancyl",
+        "Ascar",
+        "Brugi",
+        "C0bri",
+        "Caeno",
+        "Heter",
+        "Meloi",
+        "Prist",
+        "Stron",
+        "Trich",
+    )
     for dataset, *taxa in [
         (datasets.NEMATODE, nematodes, "Sacch"),
         (MICROSPORIDIA, "Encep", "Pyroc"),
     ]:
-        done = ours("infer", replace(dataset, model="LG+C20+F+G4"))
+        done = ours("infer", replace(dataset, model="LG+C20+F+G4"), "--threads", 1)
         figures = f"{done['log_likelihood']:.2f}", round(done["wall"]), round(done["cpu"])
         row(dataset.name, *figures, sister_group(done["tree"], *taxa))
 

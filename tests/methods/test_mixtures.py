@@ -112,12 +112,16 @@ def test_mixtures_match_iqtree(ours, theirs, data):
     model = model_for(f"{ours}+G4{{0.7}}", data)
     state = state_of(model, data)
     weights, (matrix, name, *extra) = model.weights(state.values), theirs.split("+")
+    weights = 0.8 * weights + 0.2 / len(weights)  # it would raise any below 0.001
+    if extra:  # IQ-TREE gives this profile the others' total over the number of profiles
+        weights[-1] = weights[:-1].sum() / len(weights)
+        weights /= weights.sum()
     members = [f"{name}pi{k + 1}" for k in range(int(name[1:]))] + ["empirical"] * len(extra)
     mix = ",".join(
         f"{member}:1:{weight:.12f}" for member, weight in zip(members, weights, strict=True)
     )
     expected = iqtree_log_likelihood(data, tree_for(data), f"{matrix}+FMIX{{{mix}}}+G4{{0.7}}")
-    fixed = model_for(model.fixed_name(state.values), data)
+    fixed = model_for(model.fixed_name(model.with_weights(state.values, weights)), data)
     found = fit_tree(data, fixed, tree_for(data), keep_lengths=True, **QUIET).log_likelihood
     assert found == pytest.approx(expected, abs=tolerance(expected))
 

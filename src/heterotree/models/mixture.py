@@ -21,8 +21,8 @@ from heterotree.models.profile_sets import is_estimated, profile_set
 from heterotree.models.rates import Rates
 
 
-def _shares(values: Floats) -> Floats:
-    floored = np.maximum(values / values.sum(-1, keepdims=True), FLOOR)
+def _shares(values: Floats, least: float = FLOOR) -> Floats:
+    floored = np.maximum(values / values.sum(-1, keepdims=True), least)
     shares: Floats = floored / floored.sum(-1, keepdims=True)
     return shares
 
@@ -64,7 +64,7 @@ class MixtureModel(Model):
             weights = values[:count]
             if len(values) > count:
                 profiles[:listed], self._free_profiles = values[count:].reshape(listed, size), 0
-        self._profiles, self._weights = _shares(profiles), _shares(weights)
+        self._profiles, self._weights = _shares(profiles), _shares(weights, 1e-100)
 
         share = self._weights[: self._free_profiles, None] * self._profiles[: self._free_profiles]
         weights_box = make_box(np.log(self._weights * count), -20.0, 10.0, 1.0)
