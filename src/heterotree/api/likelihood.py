@@ -9,21 +9,24 @@ from typing import TypedDict
 
 import numpy as np
 
-from heterotree.api import lineages, site_profiles
+from heterotree.api import lineages, partitions, site_profiles
 from heterotree.api.inputs import FilePath, Names
 from heterotree.api.source import Source
 from heterotree.data.alignment import Alignment
 from heterotree.data.alphabet import Kind
-from heterotree.data.arrays import Floats
+from heterotree.data.arrays import Floats, Ints
 from heterotree.data.names import list_names
+from heterotree.data.partitions import Part
 from heterotree.data.summary import invariant_sites
 from heterotree.data.taxon_match import match_names
 from heterotree.data.tree import Tree
 from heterotree.data.tree_edit import match_taxa, prune
 from heterotree.errors import InputError
+from heterotree.formats.files import naming
 from heterotree.models.frequencies import FLOOR
 from heterotree.models.grammar import parse_terms
 from heterotree.models.model import Model, make_model
+from heterotree.models.partitioned import PartitionedModel, part_counts, with_model
 from heterotree.runs.folder import Record
 from heterotree.runs.identity import Input
 from heterotree.runs.monitor import Monitor
@@ -64,16 +67,29 @@ class ModelRequest:
     @property
     def inputs(self) -> dict[str, Input]:
         """The files that the request names, for the run's identity."""
-        return matrix_input(self.model) | site_profiles.inputs(self.model, self.site_profiles)
+        profiles = site_profiles.inputs(self.model, self.site_profiles)
+        return matrix_input(self.model) | profiles | partitions.inputs(self.partitions)
 
     @property
     def options(self) -> Record:
         root = lineages.read_composition(self.root_composition)
-        return {"model": self.model, "root_composition": root, "all_roots": self.all_roots}
+        options = {"model": self.model, "root_composition": root, "all_roots": self.all_roots}
+        return options | partitions.options(self.partitions)
 
     def check(self, kept: Alignment, source: Source) -> Model:
         """Refuse a bad request at once. Under `auto` the model returned is only a stand-in."""
-        return self._build(self.model, kept, source)
+        if self.partitions is None:
+            return self._build(self.model, kept, source)
+        _check_taxa(kept, source)
+        if self.site_profiles is not None:
+            raise InputError("--site-profiles cannot be combined with --partitions. Leave one out.")
+        if self.root_composition is not None or self.all_roots:
+            raise InputError(
+                f"{'--all-roots' if self.all_roots else '--root-composition'} needs a "
+                "non-homogeneous model, which cannot be combined with --partitions. Leave one out."
+            )
+        parts = partitions.load_parts(self.partitions, self.model, kept, source, Monitor())
+        return self._build_parts(parts, kept, source)
 
     def prepare(
         self,
@@ -91,6 +107,24 @@ class ModelRequest:
         """The model to fit, chosen if need be. With `plain`, `auto` gives no +NH and no mixture."""
         from heterotree.api import select  # which builds on this module
 
+        if self.partitions is not None:
+            parts = partitions.load_parts(self.partitions, self.model, kept, source, monitor)
+            texts = [part.text or self.model for part in parts]
+            if not dry_run and any(map(select.is_automatic, texts)):
+                each = [(p.name, p.take(kept), t) for p, t in zip(parts, texts, strict=True)]
+                texts = select.choose_for_parts(
+                    each,
+                    kept,
+                    monitor,
+                    tree=tree,
+                    seed=seed,
+                    threads=threads,
+                    keep_lengths=keep_lengths,
+                )
+                parts = [replace(p, text=text) for p, text in zip(parts, texts, strict=True)]
+            return self._build_parts(parts, kept, source, monitor)
+        if source.genes and len(source.genes.files) > 1 and os.path.isdir(source.name):
+            monitor.note(f"The files share one model. For one each, add -p {source.name}.")
         if dry_run:
             return self.check(kept, source)
         text = self.model
@@ -117,6 +151,21 @@ class ModelRequest:
         root = lineages.read_composition(self.root_composition)
         return lineages.apply_options(model, root, self.all_roots)
 
+    def _build_parts(
+        self, parts: list[Part], kept: Alignment, source: Source, monitor: Monitor | None = None
+    ) -> Model:
+        built, blank = [], []
+        for part in parts:
+            own, numbers = part.take(kept), source.kept_sites[part.sites]
+            counts = part_counts(own)
+            with naming(f"{self.partitions}, part '{part.name}'"):
+                built.append(with_model(part, own, counts))
+                _check_model(built[-1].model, own, counts, "the part", numbers)
+            blank += [part.name] * (not counts.any())
+        if blank and monitor:
+            monitor.warn(f"Parts that hold only gaps and unknown states: {list_names(blank, 5)}.")
+        return PartitionedModel(built, kept.alphabet, source.kept_sites)
+
 
 def _check_taxa(alignment: Alignment, source: Source) -> None:
     if alignment.num_taxa < 3:
@@ -131,16 +180,23 @@ def prepare_model(text: str, alignment: Alignment, source: Source) -> Model:
     _check_taxa(alignment, source)
     counts = alignment.code_counts_by_taxon().astype(np.float64)
     model = make_model(text, alignment.alphabet, counts, alignment)
-    if model.ascertainment and len(sites := np.flatnonzero(invariant_sites(alignment)) + 1):
+    _check_model(model, alignment, counts.sum(0), source.name, np.arange(alignment.num_sites))
+    return model
+
+
+def _check_model(
+    model: Model, alignment: Alignment, counts: Floats, name: str, numbers: Ints
+) -> None:
+    """`numbers` are those by which a message knows the sites, from 0."""
+    if model.ascertainment and len(sites := numbers[invariant_sites(alignment)] + 1):
         listed = ", ".join(map(str, sites[:10])) + (", ..." if len(sites) > 10 else "")
         raise InputError(
-            f"+ASC is for data with no invariant sites, but {source.name} has {len(sites)} "
+            f"+ASC is for data with no invariant sites, but {name} has {len(sites)} "
             f"where one state fits every taxon, ambiguity codes included ({listed}). "
             "Drop them with --keep-sites variable, or leave out +ASC."
         )
-    _check_frequencies(model, counts.sum(0))
-    _check_reachable(model, alignment)
-    return model
+    _check_frequencies(model, counts)
+    _check_reachable(model, alignment, numbers)
 
 
 def _check_frequencies(model: Model, counts: Floats) -> None:
@@ -155,7 +211,7 @@ def _check_frequencies(model: Model, counts: Floats) -> None:
         )
 
 
-def _check_reachable(model: Model, alignment: Alignment) -> None:
+def _check_reachable(model: Model, alignment: Alignment, numbers: Ints) -> None:
     """Rates of 0 may split the states into groups, and no site can then span two of them."""
     size = model.alphabet.size
     linked = (model.process(model.start).generators[0, 0] > 0) | np.eye(size, dtype=bool)
@@ -167,7 +223,8 @@ def _check_reachable(model: Model, alignment: Alignment) -> None:
     if not possible.all():
         raise InputError(
             f"The model's rates of 0 allow no path between the states at site "
-            f"{possible.argmin() + 1} ({(~possible).sum()} such sites). Give those rates values."
+            f"{numbers[possible.argmin()] + 1} ({(~possible).sum()} such sites). "
+            "Give those rates values."
         )
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from heterotree.api import lineages, site_profiles
+from heterotree.api import lineages, part_table, site_profiles
 from heterotree.api.result import Result
 from heterotree.data.arrays import Floats
 from heterotree.data.names import list_names
@@ -20,9 +20,11 @@ from heterotree.formats.newick import format_newick
 from heterotree.formats.trees import parse_trees
 from heterotree.methods.likelihood.result import MAX_LENGTH, Fit
 from heterotree.models.model import Model
+from heterotree.models.partitioned import PartitionedModel
 from heterotree.runs.folder import Record
 from heterotree.runs.monitor import Monitor
 from heterotree.runs.run import Run
+from heterotree.statistics import information
 
 TREE_FILE = "tree.nwk"
 RATES_FILE = "site_rates.tsv"
@@ -80,6 +82,11 @@ class LikelihoodResult(Result):
         return str(self.record["fixed_model"])
 
     @property
+    def partitions(self) -> list[dict[str, Any]]:
+        """Under a partitioned model, each part's `name`, `rate`, `fixed_model` and more."""
+        return list(self.record.get("partitions", []))
+
+    @property
     def parameters(self) -> dict[str, Any]:
         return dict(self.record["parameters"])
 
@@ -111,8 +118,11 @@ class LikelihoodResult(Result):
         fixed = re.sub(r"\d+\.\d{5,}", lambda number: f"{float(number[0]):.4g}", self.fixed_model)
         if len(fixed) > 400:  # A general protein matrix has 189 rates.
             fixed = "see result.json"
+        if self.partitions:
+            fixed = f"see {part_table.TABLE_FILE if self.folder else 'the partitions'}"
         return [
             f"Model            {self.model}",
+            *part_table.findings(self.record),
             f"Fitted values    {fixed}",
             f"Log-likelihood   {self.log_likelihood:.4f}",
             f"Free parameters  {self.free_parameters} "
@@ -163,6 +173,8 @@ def read_sites(path: Path) -> Floats:
 def model_files(model: Model, estimates_root: bool) -> list[str]:
     """The files that `write_fit` writes under this model."""
     files = [TREE_FILE, RATES_FILE, *lineages.files(model, estimates_root)]
+    if isinstance(model, PartitionedModel):
+        return [*files, *part_table.FILES]
     return files + [site_profiles.FILE] * model.is_mixture
 
 
@@ -175,6 +187,8 @@ def write_fit(
     run.write(RATES_FILE, format_sites(["rate"], rates[None]))
     if run.path:
         lineages.write(run, record, states)
+    if "partitions" in record:
+        part_table.write(run, record)
     if run.path and profiles is not None:
         site_profiles.write(run, profiles)
 
@@ -189,18 +203,17 @@ def fit_record(
         tree = place_root(fit.tree, outgroup, title, monitor)
     else:
         tree, more = lineages.describe(fit, model)
+    if isinstance(model, PartitionedModel):
+        more["partitions"] = part_table.describe(fit, model)
     count = fit.free_parameters
-    aic = 2 * count - 2 * fit.log_likelihood
-    spare = num_sites - count - 1
+    cost = information.assignment_cost(model, fit.values, fit.tree.num_nodes - 1)
     return {
         "model": model.name,
         "log_likelihood": float(fit.log_likelihood),
         "parameters": model.parameters(fit.values),
         "fixed_model": model.fixed_name(fit.values),
         "free_parameters": int(count),
-        "aic": float(aic),
-        "aicc": float(aic + 2 * count * (count + 1) / spare) if spare > 0 else None,
-        "bic": float(count * math.log(num_sites) - 2 * fit.log_likelihood),
+        **information.criteria(fit.log_likelihood, count, num_sites, cost),
         "tree": format_newick(tree).strip(),
         "rooted": tree.rooted,
         "tree_length": math.fsum(tree.lengths[:-1]),

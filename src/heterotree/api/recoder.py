@@ -4,7 +4,7 @@ from heterotree.data.alignment import Alignment
 from heterotree.data.alphabet import Alphabet
 from heterotree.data.arrays import Ints
 from heterotree.data.names import listing
-from heterotree.data.recoding import Scheme, named_scheme, recode_alignment
+from heterotree.data.recoding import Scheme, named_scheme
 from heterotree.data.recoding_random import similarity
 from heterotree.data.translation import genetic_code, translate_alignment
 from heterotree.errors import InputError
@@ -26,26 +26,26 @@ class Recoder:
             self.name, self.positions = scheme.name, scheme.positions
         self._record: Record = {}
 
-    def apply(self, alignment: Alignment, sample: Alignment, seed: int) -> Alignment:
-        """Recode `alignment`, with any data-specific bins fitted to `sample`."""
+    def choose(self, sample: Alignment, seed: int) -> Scheme:
+        """The scheme, with any data-specific bins fitted to `sample`."""
         details: Record = {}
         if self.needs_data:
             found = minmax_bins(sample, self._size, seed)
             scheme = Scheme(self.name, found.bins)
             details = {"chi_squared": found.chi_squared, "p": found.p}
         else:
-            scheme = named_scheme(self.name, alignment.alphabet, seed)
+            scheme = named_scheme(self.name, sample.alphabet, seed)
             if self.name.startswith("random"):
                 details = {"similarity": similarity(scheme.bins)}
         self._record = {
             "scheme": scheme.name,
             "bins": list(scheme.bins),
             "symbols": scheme.symbols(),
-            "missing": scheme.left_out(alignment.alphabet),
+            "missing": scheme.left_out(sample.alphabet),
             "codon_positions": [int(position) for position in scheme.positions] or None,
             **details,
         }
-        return recode_alignment(alignment, scheme)
+        return scheme
 
     def check_sites(self, sites: Ints) -> None:
         """Refuse a choice of sites (from 0) that has none of the codon positions to be recoded."""

@@ -1,7 +1,6 @@
 """The convert command."""
 
 from pathlib import Path
-from typing import Any
 
 from heterotree.cli.options import ALL_DATA, DEFAULT_OUTPUT, Data, Format, Output, Recode, Seed
 
@@ -18,12 +17,13 @@ def convert(
     data: Data = ALL_DATA,
     output: Output = DEFAULT_OUTPUT,
 ) -> None:
-    """Write an alignment in another format, translated, or with only some of its taxa and sites.
+    """Write an alignment in another format, concatenated, translated or filtered.
 
     Parameters
     ----------
     alignment
-        FASTA, PHYLIP, NEXUS, Clustal or Stockholm, compressed or not.
+        FASTA, PHYLIP, NEXUS, Clustal or Stockholm, compressed or not. Several files, or a folder
+        of them, are concatenated, and a partition file is written too.
     translate
         Translate codons by this NCBI genetic code, such as 1, standard or vertebrate-mitochondrial.
         --keep-sites then counts amino acids.
@@ -32,7 +32,7 @@ def convert(
     """
     from heterotree.api.convert import convert
 
-    source: Any = alignment[0] if len(alignment) == 1 else alignment
-    arguments = data.arguments() | output.arguments(alignment[0], "convert")
+    stem = alignment[0] if len(alignment) == 1 else "concatenated"
+    arguments = data.arguments() | output.arguments(stem, "convert")
     arguments |= {"translate": translate, "frame": frame, "recode": recode}
-    output.show(convert(source, format=format, seed=seed, **arguments))
+    output.show(convert(alignment, format=format, seed=seed, **arguments))

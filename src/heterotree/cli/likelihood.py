@@ -6,7 +6,8 @@ from typing import Annotated
 from cyclopts import Parameter
 
 Alignment = Annotated[
-    Path, Parameter(help="FASTA, PHYLIP, NEXUS, Clustal or Stockholm, compressed or not.")
+    Path,
+    Parameter(help="FASTA, PHYLIP, NEXUS, Clustal or Stockholm, compressed or not; or a folder."),
 ]
 Model = Annotated[
     str, Parameter(name=["--model", "-m"], help="Such as GTR+F+G4, LG+G4 or GTR+NHS+G4.")
@@ -24,7 +25,11 @@ TREE = Parameter(name=["--tree", "-t"])
 
 Partitions = Annotated[
     Path | None,
-    Parameter(name=["--partitions", "-p"], help="A RAxML or NEXUS file: a model for each part."),
+    Parameter(
+        name=["--partitions", "-p"],
+        help="A model and a rate for each part: a RAxML or NEXUS file, the folder of genes, "
+        "codons, or codons:12,3.",
+    ),
 ]
 SiteProfiles = Annotated[
     Path | None,

@@ -4,6 +4,7 @@ Nothing under cli/ imports NumPy when it is loaded, so that --help is quick: eac
 imports its public function when it is called.
 """
 
+import os
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -71,7 +72,7 @@ class Output:
 
     def arguments(self, source: str | Path, command: str) -> dict[str, Any]:
         """`out`, `force` and `quiet` for a public function whose main input is `source`."""
-        path = Path(source)
+        path = Path(os.path.abspath(source))  # "." has a name too
         stem = Path(path.stem).stem if path.suffix.lower() in _COMPRESSED else path.stem
         out = self.out or Path(f"{stem}.{command}")
         return {"out": out, "force": self.force, "quiet": self.quiet}

@@ -11,12 +11,13 @@ import numpy as np
 
 from heterotree.data.alignment import Alignment
 from heterotree.data.alphabet import Alphabet
-from heterotree.data.arrays import Floats
+from heterotree.data.arrays import Floats, Ints
 from heterotree.data.partitions import Part
 from heterotree.errors import InputError
 from heterotree.models.coordinates import FIXED, Box, join_boxes, make_box
 from heterotree.models.model import Model, make_model
 from heterotree.models.process import Process, ProcessGradient
+from heterotree.models.propagators import Spectrum
 
 _MAX_LOG_RATE = 9.0
 _MODELS_SHOWN = 3
@@ -33,16 +34,33 @@ class JointProcess:
 
     parts: tuple[Process, ...]
     rates: Floats  # of the parts
+    fits_matrix: tuple[bool, ...]
+
+
+class JointSpectrum(Spectrum):
+    """A spectrum for each part. `vectors` are the largest part's, to tell what a sweep takes."""
+
+    def __init__(self, process: JointProcess) -> None:
+        self.process = process  # type: ignore[assignment]
+        self.parts, self.fits_matrix = list(map(Spectrum, process.parts)), process.fits_matrix
+        self.vectors = max((part.vectors for part in self.parts), key=np.size)
+
+
+def make_spectrum(process: Process | JointProcess) -> Spectrum:
+    return JointSpectrum(process) if isinstance(process, JointProcess) else Spectrum(process)
 
 
 class PartitionedModel(Model):
     """`x` holds each part's own values in turn, then the logarithms of the parts' rates.
 
     The rates are scaled to a mean of 1 over sites. They are fixed if the parts bring them.
-    `alphabet` is that of the alignment before any part is recoded.
+    `alphabet` is that of the alignment before any part is recoded. `site_numbers` are those
+    that its sites had (from 0) before any were filtered out, or None if none were.
     """
 
-    def __init__(self, parts: Sequence[ModelPart], alphabet: Alphabet) -> None:
+    def __init__(
+        self, parts: Sequence[ModelPart], alphabet: Alphabet, site_numbers: Ints | None = None
+    ) -> None:
         self.parts, self.alphabet = tuple(parts), alphabet
         models = [part.model for part in parts]
         self.lineages, self.file = None, None
@@ -52,6 +70,7 @@ class PartitionedModel(Model):
         self.name = _summary([model.name for model in models])
         sizes = np.array([len(part.sites) for part in parts])
         self.shares: Floats = sizes / sizes.sum()
+        self.site_numbers = site_numbers
         self.fits_rates = self._has_free_rates()
         own = [Box(m.start, m.lower, m.upper, m.curvature) for m in models]
         log_rates = make_box(np.zeros(len(parts)), -_MAX_LOG_RATE, _MAX_LOG_RATE, 1.0)
@@ -89,7 +108,7 @@ class PartitionedModel(Model):
     def process(self, x: Floats) -> JointProcess:  # type: ignore[override]
         rates, plain = self.rates(x), (model.process(own) for model, own in self._with_values(x))
         scaled = (replace(p, rates=p.rates * rate) for p, rate in zip(plain, rates, strict=True))
-        return JointProcess(tuple(scaled), rates)
+        return JointProcess(tuple(scaled), rates, tuple(p.model.fits_matrix for p in self.parts))
 
     def gradient(self, x: Floats, by: Sequence[ProcessGradient]) -> Floats:  # type: ignore[override]
         pairs = zip(self._with_values(x), by, strict=True)
@@ -103,8 +122,9 @@ class PartitionedModel(Model):
         slopes: Floats = by_log_rates - by_log_rates.sum() * self.shares * self.rates(x)
         return slopes
 
-    def curvature_at(self, process: JointProcess, tree_length: float) -> Floats:
-        """Roughly -d2 lnL/dx2 for each site of the whole. Each part has a tree length of its own."""
+    def curvature_at(self, spectrum: Spectrum, tree_length: float) -> Floats:
+        """Roughly -d2 lnL/dx2 for each site of the whole. Each part has its own tree length."""
+        process: JointProcess = spectrum.process  # type: ignore[assignment]
         lengths = tree_length * process.rates
         curvature: Floats = self.curvature * (1 + np.sqrt(lengths))[self.owner]
         if self.fits_rates:
@@ -130,6 +150,7 @@ class PartitionedModel(Model):
         pairs = zip(self.parts, simpler, strict=True)
         parts = [replace(part, model=inner[0]) if inner else part for part, inner in pairs]
         model = PartitionedModel(parts, self.alphabet)
+        model.name = "the simplest models"
         return model.nested() or [model]
 
 
@@ -175,9 +196,9 @@ def part_counts(own: Alignment) -> Floats:
     return pooled
 
 
-def with_model(part: Part, own: Alignment) -> ModelPart:
-    """`part` with the model that its `text` names. `own` is its own alignment."""
-    model = make_model(part.text or "auto", own.alphabet, part_counts(own), own)
+def with_model(part: Part, own: Alignment, counts: Floats) -> ModelPart:
+    """`part` with the model that its `text` names. `own` is its alignment, with these `counts`."""
+    model = make_model(part.text or "auto", own.alphabet, counts, own)
     if model.lineages is not None or model.is_mixture:
         kind = "a profile mixture" if model.is_mixture else "a non-homogeneous model"
         raise InputError(
@@ -189,5 +210,6 @@ def with_model(part: Part, own: Alignment) -> ModelPart:
 
 def make_partitioned(parts: Sequence[Part], alignment: Alignment) -> PartitionedModel:
     """The model with each part's `text`. The parts must hold each site of `alignment` once."""
-    fitted = [with_model(part, part.take(alignment)) for part in parts]
+    owns = (part.take(alignment) for part in parts)
+    fitted = [with_model(p, own, part_counts(own)) for p, own in zip(parts, owns, strict=True)]
     return PartitionedModel(fitted, alignment.alphabet)

@@ -4,15 +4,22 @@ from dataclasses import replace
 
 import numpy as np
 
+from heterotree.data.arrays import Ints
 from heterotree.data.patterns import Patterns, distinct_rows
 from heterotree.data.planted import PlantedTree
 
 
 class Duplicates:
-    """`kept` lists the taxa of `patterns`: one of each kind, and at least three."""
+    """`kept` lists the taxa of `patterns`: one of each kind, and at least three.
 
-    def __init__(self, patterns: Patterns) -> None:
+    With `groups`, a number for each taxon, only taxa of one group can be twins.
+    """
+
+    def __init__(self, patterns: Patterns, groups: Ints | None = None) -> None:
         first, kind = distinct_rows(patterns.codes)
+        if groups is not None:
+            both = kind * (groups.max() - groups.min() + 1) + groups
+            _, first, kind = np.unique(both, return_index=True, return_inverse=True)
         self._twin = first[kind]
         copies = np.flatnonzero(self._twin != np.arange(len(kind)))
         self._copies = copies[max(3 - len(first), 0) :]

@@ -9,10 +9,12 @@ from heterotree.data.planted import PlantedTree
 from heterotree.methods.likelihood.engine import Engine
 from heterotree.methods.likelihood.gradient import evaluate
 from heterotree.methods.likelihood.optimize import optimize
+from heterotree.methods.likelihood.partitioned_engine import PartitionedEngine
 from heterotree.methods.likelihood.result import MAX_LENGTH, MIN_LENGTH
 from heterotree.methods.likelihood.scale import try_other_scales
 from heterotree.methods.likelihood.scored import Scored, best_of
 from heterotree.models.model import Model
+from heterotree.models.partitioned import LonePart, PartitionedModel
 from heterotree.runs.monitor import Monitor
 
 _TRIAL_STEPS = 12
@@ -51,8 +53,11 @@ class Fitter:
         starts = []
         for nested in model.nested():
             inner = fitted.get(nested.name) or self.fit(tree, nested, tolerance, fitted)
-            values = model.starts_from(nested, inner.values)
-            starts += [Scored(inner.tree, model, x) for x in values]
+            if type(model) is PartitionedModel:
+                starts.append(self._part_by_part(inner, model, tolerance))
+            else:
+                values = model.starts_from(nested, inner.values)
+                starts += [Scored(inner.tree, model, x) for x in values]
         starts = starts or [Scored(tree, model, model.start)]
         if len(starts) > 1:
             starts = [
@@ -65,6 +70,31 @@ class Fitter:
         ]
         fitted[model.name] = try_other_scales(self.engine, best_of(*ends), tolerance, self.free)
         return fitted[model.name]
+
+    def _part_by_part(self, simple: Scored, model: PartitionedModel, tolerance: float) -> Scored:
+        """On the lengths of a fit of their simplest models, take each part to its highest peak."""
+        inner, tree, key = simple.model, simple.tree, f"{self.key}/parts"
+        assert isinstance(inner, PartitionedModel)
+        assert isinstance(self.engine, PartitionedEngine)
+        values, rates = inner.part_values(simple.values), inner.rates(simple.values)
+        state = self.monitor.restore(key) or {"values": values, "rates": rates, "done": 0}
+        values, rates = list(state["values"]), state["rates"].copy()
+        for k in range(state["done"], len(values)):
+            self.monitor.progress("Fitting the parts", k, len(values))
+            if model.parts[k].model is not inner.parts[k].model:
+                held = None if model.fits_rates else float(rates[k])
+                base, whole = (
+                    LonePart(replace(each.parts[k], rate=held), model.alphabet)
+                    for each in (inner, model)
+                )
+                start = Scored(tree, base, base.coordinates([values[k]], rates[k : k + 1]))
+                alone = Fitter(self.engine.alone(k), Monitor(), "", np.zeros_like(tree.real))
+                x = alone.fit(tree, whole, max(tolerance, 0.005), {base.name: start}).values
+                values[k], rates[k] = whole.part_values(x)[0], whole.rates(x)[0]
+            self.monitor.save(key, {"values": list(values), "rates": rates.copy(), "done": k + 1})
+        free = tree.real if self.free is None else self.free
+        tree = tree.with_lengths(tree.lengths * np.where(free, rates.dot(model.shares), 1))
+        return Scored(tree, model, model.coordinates(values, rates))
 
     def with_usable_lengths(self, tree: PlantedTree, model: Model) -> PlantedTree:
         """The tree's own lengths, unless plain ones are a better start.

@@ -1,6 +1,7 @@
 """The log-likelihood of one tree, with its gradient."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +10,8 @@ from heterotree.data.planted import PlantedTree, Topology
 from heterotree.kernels import opcodes as op
 from heterotree.methods.likelihood.engine import Engine, Outcome
 from heterotree.methods.likelihood.graphs import sink_rows, with_sinks
+from heterotree.methods.likelihood.partitioned_engine import PartitionedEngine
+from heterotree.models.partitioned import JointProcess, JointSpectrum
 from heterotree.models.process import Process, ProcessGradient
 from heterotree.models.propagators import Spectrum
 
@@ -22,6 +25,9 @@ def evaluate(engine: Engine, tree: PlantedTree, spectrum: Spectrum, *sinks: Ints
 
 def mean_rates(engine: Engine, tree: PlantedTree, process: Process) -> Floats:
     """Each pattern's posterior mean rate, under a process whose classes differ in rate only."""
+    if isinstance(engine, PartitionedEngine):
+        joint: JointProcess = process  # type: ignore[assignment]
+        return np.concatenate(engine.map(lambda k, part: mean_rates(part, tree, joint.parts[k])))
     engine = engine.unconditioned()
     alone = (replace(process, rates=rate, weights=np.ones(1)) for rate in process.rates[:, None])
     logs = np.array([evaluate(engine, tree, Spectrum(p)).pattern_log_likelihoods for p in alone])
@@ -35,7 +41,7 @@ class Gradient:
     log_likelihood: float
     lengths: Floats
     node_sums: Floats  # those of SLOPES, at each row of `TreeGradient.branches`
-    process: ProcessGradient | None
+    process: ProcessGradient | None  # under a partitioned model, a list with one for each part
 
 
 class TreeGradient:
@@ -74,12 +80,37 @@ class TreeGradient:
             by_node = np.stack([sinks, outers[1::2], outers[2::2]], 1)
             sinks = np.concatenate([outers[:1], by_node.reshape(-1, op.COLUMNS)])
         self.program = engine.link(*with_sinks(topology, graph, sinks), classes, self.groups)
+        self._without_matrices = None  # for the parts that have none to fit
+        if matrices and isinstance(engine, PartitionedEngine):
+            self._without_matrices = TreeGradient(engine, topology, classes, rates=True)
 
     def __call__(self, lengths: Floats, spectrum: Spectrum) -> Gradient:
-        outcome = self.engine.run(self.program, lengths, spectrum)
+        if isinstance(self.engine, PartitionedEngine) and self.rates:
+            assert isinstance(spectrum, JointSpectrum)
+            return self._sum_parts(self.engine, lengths, spectrum)
+        return self._read(self.engine.run(self.program, lengths, spectrum), lengths, spectrum)
+
+    def _sum_parts(
+        self, engine: PartitionedEngine, lengths: Floats, spectrum: JointSpectrum
+    ) -> Gradient:
+        def of_part(index: int, part: Engine) -> Gradient:
+            reader: Any = self if spectrum.fits_matrix[index] else self._without_matrices or self
+            own = spectrum.parts[index]
+            found: Gradient = reader._read(reader.program.run(part, lengths, own), lengths, own)
+            return found
+
+        parts = engine.map(of_part)
+        by_process: Any = [part.process for part in parts]
+        return Gradient(
+            sum(part.log_likelihood for part in parts),
+            np.sum([part.lengths for part in parts], axis=0),
+            np.sum([part.node_sums for part in parts], axis=0),
+            by_process,
+        )
+
+    def _read(self, outcome: Outcome, lengths: Floats, spectrum: Spectrum) -> Gradient:
         process = spectrum.process
-        _, classes, states = spectrum.values.shape
-        square = classes * states * states * self.matrices
+        square = spectrum.vectors[0].size * self.matrices
         by_node = outcome.sums[square:].reshape(len(self.branches), -1)
         node_sums = np.ascontiguousarray(by_node[:, : op.SLOPE_SUMS])
         by_length = np.zeros(len(lengths))
@@ -87,6 +118,7 @@ class TreeGradient:
         if not self.rates:
             return Gradient(outcome.log_likelihood, by_length, node_sums, None)
 
+        _, classes, states = spectrum.values.shape
         end = op.SLOPE_SUMS + 3 * classes
         by_class = np.zeros((len(lengths), classes))
         by_class[self.branches] = (

@@ -12,6 +12,7 @@ from heterotree.methods.likelihood.gradient import TreeGradient
 from heterotree.methods.likelihood.result import MAX_LENGTH, MIN_LENGTH
 from heterotree.methods.likelihood.scored import Scored
 from heterotree.models.lineages import MAX_SHIFT
+from heterotree.models.partitioned import PartitionedModel
 
 
 def limit_lengths(old: Floats, new: Floats, closing: Bools) -> Floats:
@@ -116,7 +117,10 @@ class Objective:
         bound[nodes + 1 :] = np.where(rising, rest >= self._upper, rest <= self._lower)
 
         total, of_shifts = lengths.sum(), None
-        of_values = model.curvature * (1 + np.sqrt(total)) * self.sites
+        if isinstance(model, PartitionedModel) and self.shared:
+            of_values = model.curvature_at(scored.spectrum, total) * self.sites
+        else:
+            of_values = model.curvature * (1 + np.sqrt(total)) * self.sites
         if self.shifting and model.lineages is not None:
             strength = model.lineages.strength(scored.values)
             from_children = 2 * strength * model.lineages.persistence(scored.values) ** 2

@@ -7,6 +7,7 @@ from heterotree.data.arrays import Bools, Floats
 from heterotree.methods.likelihood.engine import Engine
 from heterotree.methods.likelihood.objective import Objective, Point
 from heterotree.methods.likelihood.scored import Scored
+from heterotree.models.partitioned import PartitionedModel
 from heterotree.runs.monitor import Monitor, State
 
 History = deque[tuple[Floats, Floats]]  # moves, and how they changed the slope
@@ -35,6 +36,15 @@ def optimize(
     objective = Objective(engine, start, shared, start.tree.real if free is None else free)
     if objective.shifting and start.tree.traits is not None:
         tolerance *= max(start.tree.traits.size / 300, 1)  # very many shifts make long, flat ridges
+    if shared and isinstance(start.model, PartitionedModel):
+        tolerance *= max(len(start.model.parts) / 10, 1)  # what is left is spread over the parts
+    return ascend(objective, start, tolerance, steps, monitor, key)
+
+
+def ascend(
+    objective: Objective, start: Scored, tolerance: float, steps: int, monitor: Monitor, key: str
+) -> Scored:
+    """The steps of `optimize`, on any objective."""
     state = monitor.restore(key)
     point = objective.at(start if state is None else Scored.from_state(state, start.model))
     state = state or _state(start, [], 0, 0)

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from heterotree.data.alignment import Alignment
+from heterotree.data.arrays import Floats
 from heterotree.data.patterns import Patterns, find_patterns
 from heterotree.data.tree import Tree
 from heterotree.methods.likelihood.cost import choose_threads
@@ -31,10 +32,18 @@ class Problem:
 
     def rooted(self) -> "Problem":
         """The same with a taxon 0 that has no data, to mark the root."""
-        other, patterns = copy.copy(self), self.patterns
-        vars(other).pop("exact_engine", None)
+        patterns = self.patterns
         codes = np.pad(patterns.codes, ((1, 0), (0, 0)), constant_values=patterns.num_states)
-        other.patterns = replace(patterns, codes=codes)
+        return self._with(replace(patterns, codes=codes))
+
+    def reweighted(self, weights: Floats) -> "Problem":
+        """The same with another weight for each pattern, which may be 0."""
+        return self._with(replace(self.patterns, weights=weights))
+
+    def _with(self, patterns: Patterns) -> "Problem":
+        other = copy.copy(self)
+        vars(other).pop("exact_engine", None)
+        other.patterns = patterns
         return other
 
     def quick_engine(self, patterns: Patterns | None = None) -> Engine:

@@ -1,8 +1,10 @@
 """Score subtree moves (SPR, of which NNI is the shortest) with their new branches refitted."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from heterotree.data.arrays import Floats, Ints
+from heterotree.data.arrays import Bools, Floats, Ints
 from heterotree.kernels.planted import regraft_graph
 from heterotree.methods.likelihood.engine import Engine
 from heterotree.methods.likelihood.patches import Patches, open_length, refine
@@ -77,13 +79,13 @@ def _score(
 
 
 def walk_long_branches(
-    engine: Engine, current: Scored, fixed_root: bool
+    engine: Engine, current: Scored, fixed_root: bool, allows: Callable[[Ints], Bools] | None = None
 ) -> tuple[Ints, Floats, Floats]:
     """Let the likelihood alone find places for the sides on the longest branches.
 
     Parsimony draws long branches together, and may never propose their true places. Here each
     side walks outward, and the walks that lose least go on. Returns all the moves scored, with
-    their gains and lengths.
+    their gains and lengths. `allows` tells which moves a constraint permits.
     """
     topology, lengths = current.tree.topology, current.tree.lengths
     nodes, sites = topology.num_nodes, engine.weights.sum()
@@ -97,6 +99,9 @@ def walk_long_branches(
         moves = np.column_stack([front[:, 0], front[:, 1] % nodes])
         if fixed_root:
             allowed = topology.keep_root(moves)
+            front, moves = front[allowed], moves[allowed]
+        if allows is not None:
+            allowed = allows(moves)
             front, moves = front[allowed], moves[allowed]
         if len(front) == 0:
             break

@@ -8,6 +8,7 @@ import numpy as np
 from heterotree.data.arrays import Floats
 from heterotree.data.planted import PlantedTree
 from heterotree.models.model import Model
+from heterotree.models.partitioned import make_spectrum
 from heterotree.models.propagators import Spectrum
 from heterotree.runs.monitor import State
 
@@ -29,7 +30,7 @@ class Scored:
     def spectrum_with(self, traits: Floats) -> Spectrum:
         """The tree's process, with a further group for each row of `traits`."""
         if self.tree.traits is None:
-            return Spectrum(self.model.process(self.values))
+            return make_spectrum(self.model.process(self.values))
         every = np.vstack([self.tree.traits, traits]) if len(traits) else self.tree.traits
         return Spectrum(self.model.lineage_process(self.values, every))
 
