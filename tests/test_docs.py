@@ -18,7 +18,7 @@ def command_lines(path):
 
 
 PAGES = ["commands", "python", "nonhomogeneous", "check", "recoding", "simulation"]
-PAGES += ["bayes", "diagnose", "predict"]
+PAGES += ["bayes", "diagnose", "predict", "mixtures"]
 
 
 @pytest.mark.parametrize("page", ["README.md", *(f"docs/{name}.md" for name in PAGES)])
