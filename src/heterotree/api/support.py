@@ -182,10 +182,10 @@ class SupportRequest:
         tree, self._trees = recorded_tree(record), found.trees
         run.write(TABLE_FILE, _format_table(tree, found))
         for name, trees in found.trees.items() if run.path else ():
-            run.write(_trees_file(name), map(format_newick, trees))
+            run.write(_trees_file(name), (format_newick(tree) + "\n" for tree in trees))
             for rule in get_args(Method):
                 consensus = consensus_tree(found.samples[name], rule)
-                run.write(_consensus_file(name, rule), format_newick(consensus))
+                run.write(_consensus_file(name, rule), format_newick(consensus) + "\n")
         summary: Record = {"methods": self.methods, "replicates": self.counts}
         summary["branches"] = len(found.values[self.methods[0]])
         summary["strong"] = {
@@ -194,7 +194,7 @@ class SupportRequest:
         }
         summary |= {"ultrafast": found.ultrafast} if found.ultrafast else {}
         labelled = with_labels(tree, list(found.values.values()))
-        return {"tree": format_newick(labelled).strip(), "support": summary}
+        return {"tree": format_newick(labelled), "support": summary}
 
     def result(self, record: Record, folder: Path | None) -> Support | None:
         return Support(record, folder, self._trees) if self.methods else None

@@ -6,12 +6,13 @@ were inferred, nor on where they are rooted.
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
 from heterotree.data.arrays import Bools, Floats, Ints
 from heterotree.data.splits import inner_splits, is_inner
-from heterotree.data.tree import Tree, build_tree
+from heterotree.data.tree import Tree
 
 Values = dict[int, float]
 
@@ -54,7 +55,10 @@ def collapse(tree: Tree, closed: Bools, constraint: Tree | None = None) -> Tree:
     parent = tree.parent.copy()
     while (moving := closed[parent]).any():
         parent[moving] = parent[parent[moving]]
-    return build_tree(tree.names, parent, tree.lengths, tree.labels, tree.rooted)
+    kept = ~closed
+    number = np.append(kept.cumsum() - 1, -1)
+    labels = tuple(compress(tree.labels, kept.tolist()))
+    return Tree(tree.names, number[parent[kept]], tree.lengths[kept], labels, tree.rooted)
 
 
 def transfer_support(tree: Tree, replicates: Iterable[Tree]) -> Values:

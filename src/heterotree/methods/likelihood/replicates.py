@@ -47,12 +47,20 @@ class Job:
         return Resampler(self.alignment.num_sites, self.seed, parts or None)
 
 
+def as_numbered(problem: Problem, planted: PlantedTree) -> Tree:
+    """A tree whose nodes have the planted one's numbers. A root's marker has no name."""
+    top = planted.topology.num_nodes - 1
+    parent = np.concatenate([[top], planted.topology.parent[1:-1], [-1]])
+    lengths = np.concatenate([planted.lengths[-1:], planted.lengths[1:-1], [np.nan]])
+    names = problem.names if planted.traits is None else ("", *problem.names)
+    return Tree(names, parent, lengths, ("",) * len(parent))
+
+
 def replicate_tree(problem: Problem, planted: PlantedTree, sites: float) -> Tree:
     """Unrooted, and with polytomies where the replicate does not resolve the tree."""
-    if planted.traits is None:
-        tree = planted.to_tree(problem.names)
-    else:
-        tree = prune(planted.to_tree(("", *problem.names)), problem.names)
+    tree = as_numbered(problem, planted)
+    if planted.traits is not None:
+        tree = prune(tree, problem.names)
     return collapse(tree, tree.lengths * sites < LEAST_CHANGES, problem.constraint)
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, get_args
 
 import numpy as np
@@ -17,10 +16,11 @@ from heterotree.methods.likelihood.problem import Problem
 from heterotree.methods.likelihood.replicates import (
     LEAST_CHANGES,
     Job,
+    as_numbered,
     replicate_tree,
     search_replicates,
 )
-from heterotree.methods.likelihood.rivals import Rival, Rivals
+from heterotree.methods.likelihood.rivals import Rivals
 from heterotree.methods.likelihood.ultrafast import Ultrafast
 from heterotree.runs.monitor import Monitor
 from heterotree.statistics.branch_support import Values, node_splits, sh_alrt, transfer_support
@@ -107,13 +107,14 @@ class _Neighbourhood:
         if "ufboot" in counts:
             fixed_root = self._rooted and job.outgroup is not None
             pool = Ultrafast(self._rivals, rell, constraint_of(problem, self._rooted), fixed_root)
+        split_of = node_splits(as_numbered(problem, self._rivals.host.tree), problem.names)
         by_split: dict[int, list[tuple[float, Floats]]] = {}
         for done, (rivals, sites) in enumerate(self._rivals.neighbours()):
             monitor.progress("Rival resolutions", done, None)
             if pool:
                 pool.add_neighbours(rivals, sites)
             for rival, totals in zip(rivals, rell.totals(sites), strict=True):
-                by_split.setdefault(self._lost_split(rival), []).append((rival.gain, totals))
+                by_split.setdefault(split_of[rival.region[0]], []).append((rival.gain, totals))
         found.values["alrt"] = {
             split: sh_alrt(*map(np.array, zip(*pair, strict=True)))
             for split, pair in by_split.items()
@@ -122,18 +123,6 @@ class _Neighbourhood:
             size = job.alignment.num_sites
             found.trees["ufboot"] = [replicate_tree(problem, t, size) for t in pool.run(monitor)]
             found.ultrafast = _report(pool, monitor)
-
-    def _lost_split(self, interchange: Rival) -> int:
-        return self._splits[interchange.region[0]]
-
-    @cached_property
-    def _splits(self) -> list[int]:
-        """That of each planted node. Taken as they are numbered, the nodes are in postorder."""
-        host, names = self._rivals.host.tree, self._problem.names
-        parent = host.topology.parent.copy()
-        parent[0], parent[-1] = len(parent) - 1, -1
-        tips = ("",) * self._rooted + names
-        return node_splits(Tree(tips, parent, host.lengths, ()), names)
 
 
 def _report(pool: Ultrafast, monitor: Monitor) -> dict[str, Any]:

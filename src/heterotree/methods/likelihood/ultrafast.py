@@ -11,7 +11,7 @@ import numpy as np
 
 from heterotree.data.arrays import Bools, Floats
 from heterotree.data.planted import PlantedTree
-from heterotree.methods.likelihood.climb import USUAL, WIDE, Climber
+from heterotree.methods.likelihood.climb import NARROW, WIDE, Climber
 from heterotree.methods.likelihood.constrained import Constraint
 from heterotree.methods.likelihood.optimize import optimize
 from heterotree.methods.likelihood.patches import gains_above, open_length
@@ -24,11 +24,11 @@ from heterotree.statistics.resampling import Rell
 _NEAR_MISS = -25.0  # in lnL
 _MOVES_PER_TAXON = 8
 _TIE = 0.3  # in lnL: chance decides between resolutions this close
-_CLIMBS = 12  # in a round
+_CLIMBS = 10  # in a round
 _FRESH_EVERY = 4  # one climb in this many starts from a parsimony tree
 _MOST_ROUNDS = 20
 _CALM_ROUNDS = 2
-_CALM = 0.02  # the most that any support may move in a calm round
+_STRONG, _CALM = 0.9, 0.025  # in a calm round, no strong branch loses more support than this
 _MAX_WAITING = 2**24  # site gains that wait to be resampled together
 
 
@@ -67,7 +67,7 @@ class Ultrafast:
                 self.climbs += 1
                 monitor.progress("Ultrafast bootstrap", self.climbs, None, "climbs")
             taken = self._choose()
-            moved = np.abs(self._kept_shares(taken) - before).max()
+            moved = (before - self._kept_shares(taken))[before >= _STRONG].max()
             calm = calm + 1 if moved <= _CALM + 1 / self._rell.replicates else 0
         self.converged = calm == _CALM_ROUNDS
         return (self._tree(taken, replicate) for replicate in range(self._rell.replicates))
@@ -105,7 +105,7 @@ class Ultrafast:
             yield donor
 
     def _climb(self, taken: Bools) -> PlantedTree:
-        """A better tree for the next replicate, with lengths that suit the real data."""
+        """A better tree for the next replicate."""
         host, replicate = self._host, self.climbs % self._rell.replicates
         engine = self._engine.reweighted(self._rell.weights(replicate))
         rng = self._rell.resampler.stream(self.climbs, "bootstrap")
@@ -116,9 +116,11 @@ class Ultrafast:
             match = tree.topology.find_splits_in(host.tree.topology)
             tree = tree.with_lengths(host.tree.lengths[match] * (match >= 0))
         tree = tree.with_lengths(np.maximum(tree.lengths, open_length(engine) * tree.real))
-        start = optimize(engine, host.with_tree(tree), tolerance=0.3, steps=4)
-        end = Climber(engine, guide, rng).climb(start, USUAL, rounds=10)
-        return optimize(self._engine, end, tolerance=0.1, steps=6).tree
+        start = optimize(engine, host.with_tree(tree), tolerance=1.0, steps=3)
+        end = Climber(engine, guide, rng).climb(start, NARROW, rounds=6)
+        if tree.traits is not None:  # in the pool only its lengths will be refitted
+            end = optimize(self._engine, end, tolerance=0.1, steps=6)
+        return end.tree
 
     def _choose(self) -> Bools:
         """(rival, replicate): the set of rivals without overlap that gains most, found exactly."""
@@ -135,11 +137,11 @@ class Ultrafast:
                 net = self._gains[k] - own[self.pool[k].region[:-1]].sum(0)
                 choice[node, net > own[node]] = k
                 own[node] = np.maximum(own[node], net)
-        taken = np.zeros((len(self.pool), replicates), bool)
+        taken, covered = np.zeros((len(self.pool), replicates), bool), np.zeros(own.shape, bool)
         for node in reversed(range(len(kids))):
             for k in topped[node]:
-                taken[k] = choice[node] == k
-                choice[np.ix_(self.pool[k].region[:-1], taken[k])] = -1
+                taken[k] = (choice[node] == k) & ~covered[node]
+                covered[self.pool[k].region] |= taken[k]
         return taken
 
     def _kept_shares(self, taken: Bools) -> Floats:
