@@ -106,7 +106,7 @@ def date(
     limits = list(given.entries)
     if root_age is not None:
         limits.append(typed_calibration((ROOT,), root_age, "--root-age", known, False))
-    options = {"sites": sites, "smoothing": smoothing}
+    options: Record = {"sites": sites, "smoothing": smoothing}
     options |= {"root_age": None if root_age is None else str(root_age)}
     run = Run("tree date", inputs, options, out=out, seed=0, force=force, quiet=quiet)
     if run.finished:
@@ -142,9 +142,7 @@ def _sites(sites: int | None, settings: dict[str, str], monitor: Monitor) -> int
             raise InputError(f"numsites is '{text}', but must be a whole number. Or give --sites.")
         sites = int(text)
     if others := [key for key in settings if key != "numsites"]:
-        monitor.warn(
-            f"Only treePL's mrca, min, max and numsites are used, not {listing(others)}."
-        )
+        monitor.warn(f"Only treePL's mrca, min, max and numsites are used, not {listing(others)}.")
     if sites is None:
         monitor.warn(
             f"The lengths are taken to come from {_DEFAULT_SITES:,} sites. Give the alignment's "

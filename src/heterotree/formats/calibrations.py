@@ -24,6 +24,7 @@ _PART = re.compile(rf" *(?:{QUOTED}) *(?=[,;\t]|$)|[^,;\t]+")
 _WORD = re.compile(rf"{QUOTED}|\S+")
 _SEPARATOR = re.compile(r"[\s,;]+|:\s+|(?=[<>=])")
 _COMMENT = re.compile(r"(?:^|\s)(?:#|//)(?!\S*[\t,;]).*|^\s*#.*")
+_BESIDE_EMPTY = re.compile(r"([\t,;]) *(?:\1 *[\d.]+|[\d.]+ *\1)[\s,;]*$")
 _SETTING = re.compile(r"(\w+)\s*=\s*(.*)")
 _QUOTES = str.maketrans("\u2018\u2019\u201c\u201d\u00a0", "''\"\" ")
 _COLUMNS = {
@@ -132,18 +133,15 @@ class _Reading:
 
 
 def _readings(line: str, known: KnownNames, only_known: bool) -> list[_Reading]:
-    line, found = line.strip(), []
-    if blank := re.search(r"([\t,;]) *\1 *[\d.]+$|(?<=\d) *[,;]$", line):
-        # An empty cell stands for an open end, if the time before it is not part of a name.
-        filled = line[: blank.start()] + re.sub(r"([\t,;])", r"\1NA", blank[0], count=1)
-        if found := [r for r in _readings(filled, known, True) if r.time.strip().upper() != "NA"]:
-            return found
+    line, found = line.strip().rstrip(",;\t "), []
     for cut in _SEPARATOR.finditer(line, max(len(line) - 100, 1)):
-        time = line[cut.end() :].strip('"')
+        time = line[cut.end() :].replace('"', "")
+        strength = 2 if {"\t", ";"} & set(cut[0]) else int("," not in cut[0])
+        if strength == 0:  # commas part the cells here
+            time = re.sub(r"(?<=\d),(?=[\d.])", ":", time)
         if find_ends(time):
             names = known.split(line[: cut.start()])
             if known.has_all(names) or not only_known:
-                strength = 2 if {"\t", ";"} & set(cut[0]) else int("," not in cut[0])
                 found.append(_Reading(names, time, strength))
     return found
 
@@ -159,15 +157,19 @@ def _plain(lines: _Lines, known: KnownNames, times: TimeReader) -> Iterator[Cali
                     "Correct it, or put # before a comment."
                 )
             best = [each for each in found if each.strength == max(r.strength for r in found)]
-            if len({each.names for each in best}) > 1:
+            names, time = best[0].names, best[0].time
+            if names != best[-1].names:
                 raise InputError(
-                    f"the time may be '{best[0].time}' or '{best[-1].time}', since a taxon's name "
+                    f"the time may be '{time}' or '{best[-1].time}', since a taxon's name "
                     "is a number. Put commas between the taxa, and write a range as 60:70."
                 )
-            time = best[0].time
-            if "," in line[: -len(time)][-2:] and not time.startswith(("b", "(", "[")):
-                time = time.replace(",", ":")  # commas part the cells here
-            yield make_calibration(best[0].names, times.span(time, best[0].strength == 2), place)
+            alone = re.fullmatch(r"[\d.]+", time) and (len(names) > 1 or names == (ROOT,))
+            if alone and _BESIDE_EMPTY.search(line):
+                raise InputError(
+                    f"beside an empty cell, {time} may be exact, a minimum or a maximum. Write "
+                    f"={time}, >{time} or <{time}, or add a header with columns taxa, min and max."
+                )
+            yield make_calibration(names, times.span(time, best[0].strength == 2), place)
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
@@ -223,6 +225,8 @@ def _table(
             cells += [""] * (len(roles) - len(cells))
             low, high = OPEN
             for column in usable:
+                if re.fullmatch(r"\d+(\s\d{3})+([.,]\d+)?", cells[column]):
+                    raise InputError(f"'{cells[column]}' may be one number or two. Drop the blank.")
                 span = times.span(cells[column], decimal_commas=True)
                 low = low if roles[column] == "high" else max(low, span[0])
                 high = high if roles[column] == "low" else min(high, span[1])

@@ -16,9 +16,11 @@ OPEN: Span = (-math.inf, math.inf)
 
 MAX_TIME = 1e15
 
-_DAY = r"\d{4}[-/.](?:\d\d?|xx)[-/.](?:\d\d?|xx)(?:[t ]00:00(?::00)?z?)?|\d{4}-(?:\d\d|xx)(?![\d.])"
-_SLASHED = r"\d\d?[-/.](?:\d\d?|[a-z]{3})[-/.]\d{2}(?:\d\d)?"
-_NUMBER = r"[+-]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:e[+-]?\d+)?"
+_MARKS = ("-", "/", r"\.")  # a date has the same one twice, unlike the range 6.5-10
+_FULL = "|".join(rf"\d{{4}}{mark}(?:\d\d?|xx){mark}(?:\d\d?|xx)" for mark in _MARKS)
+_DAY = rf"(?:{_FULL})(?:[t ]00:00(?::00)?z?)?|\d{{4}}-(?:\d\d|xx)(?![\d.])"
+_SLASHED = "|".join(rf"\d\d?{mark}(?:\d\d?|[a-z]{{3}}){mark}\d\d(?:\d\d)?" for mark in _MARKS)
+_NUMBER = r"[+-]?(?:\d+(?:\.\d*|,\d+)?|\.\d+)(?:e[+-]?\d+)?"
 _UNIT = r"[kmg](?:a|ya|yrs?|y)|y(?:rs?|ears)|bp"
 _MISSING = r"n/?a|nan|none|null|unknown|-?inf|[-?*]"
 _VALUE = rf"(?:{_DAY}|{_SLASHED}|{_NUMBER}(?: ?(?:{_UNIT}))?|{_MISSING})"
@@ -28,13 +30,13 @@ _LOW, _HIGH = rf"(?P<low>{_VALUE})", rf"(?P<high>{_VALUE})"
 _FORMS = [
     re.compile(form)
     for form in (
-        rf"(?:=|(?:age|date|fix(?:ed|age)?)\s*[=:]?)?\s*(?P<both>{_VALUE})",
+        rf"(?:(?:age|date|fix(?:ed|age)?)\s*[=:]?\s*)?(?P<both>{_VALUE})",
         rf"{_LEAST}{_LOW}(?:[\s,;]*{_MOST}{_HIGH})?",
         rf"{_MOST}{_HIGH}(?:[\s,;]*{_LEAST}{_LOW})?",
         rf"l\(\s*{_LOW}\s*\)",
         rf"u\(\s*{_HIGH}\s*\)",
         rf"b?[(\[]\s*{_LOW}\s*[,:]\s*{_HIGH}\s*[)\]]",
-        rf"{_LOW}(?:\s*(?:[-:,;]|\.\.|to)\s*|\s+){_HIGH}",
+        rf"{_LOW}(?:\s*(?:[-:;]|,(?!\d{{3}}(?!\d))|\.\.|to)\s*|\s+){_HIGH}",
         rf"{_LOW}\s*:",
         rf":\s*{_HIGH}",
     )
@@ -44,7 +46,7 @@ _DASHES = str.maketrans("\u2212\u2013\u2014", "---")
 
 def find_ends(text: str) -> tuple[str, str] | None:
     """The two ends of the time in `text`, "" where open; None if it is no time."""
-    text = text.strip().lower().translate(_DASHES)
+    text = text.strip().removeprefix("=").lstrip().lower().translate(_DASHES)
     if len(text) > 100:
         return None
     for form in _FORMS:
@@ -76,7 +78,7 @@ class TimeReader:
             kind = "a date" if self.dates else "an age"
             raise InputError(f"'{text[:60]}' is not {kind}. Write it like {examples}.")
         low, high = (self._value(end, decimal_commas) for end in ends)
-        if not self.dates and low[0] > high[1] and re.fullmatch(r"[\d.]+\D{1,4}[\d.]+\D*", text):
+        if not self.dates and low[0] > high[1] and not re.search("[<>]|min", text.lower()):
             low, high = high, low  # geologists write the older end first
         return low[0], high[1]
 

@@ -13,7 +13,7 @@ from heterotree.statistics.penalized import Dating, PenalizedLikelihood
 SMOOTHINGS = (1e6, 1e5, 1e4, 1e3, 100.0, 10.0, 1.0, 0.1)
 
 _FOLDS = 10
-_ROUGH, _EXACT = (1.0, 0.1, 0.01, 1e-3), (1e-3, 1e-4, 1e-5, 1e-6)  # strengths of the barriers
+_ROUGH, _EXACT = (0.1, 0.01, 1e-3), (1e-3, 1e-4, 1e-5, 1e-6)  # strengths of the barriers
 _CEILING = 1e4  # on the root's age where nothing else limits it, in units of the oldest bound
 _NEGLIGIBLE = 1e-3  # changes: a time in which fewer are expected is what a barrier left over
 
@@ -116,8 +116,8 @@ def _middle(least: float, most: float) -> float:
 
 def _fit(problem: PenalizedLikelihood, smoothing: float) -> Dating:
     """The rates are let go step by step, since with little smoothing there may be lesser peaks."""
-    at = problem.solve(problem.start(), max(smoothing, 1e3), _ROUGH)
-    for stage in (stage for stage in SMOOTHINGS if smoothing < stage < 1e3):
+    at = problem.solve(problem.start(), max(smoothing, SMOOTHINGS[0]), _ROUGH)
+    for stage in (stage for stage in SMOOTHINGS[1:] if stage > smoothing):
         at = problem.solve(at, stage, _ROUGH[-1:])
     return problem.solve(at, smoothing, _EXACT)
 
@@ -144,7 +144,7 @@ def _cross_validate(
         at, seen = whole, np.ones(tree.root, bool)
         seen[hidden] = False
         for smoothing in SMOOTHINGS if counts[seen].any() else ():
-            at = problem.solve(at, smoothing, _ROUGH[1:] if at is whole else _ROUGH[-1:], seen)
+            at = problem.solve(at, smoothing, _ROUGH if at is whole else _ROUGH[-1:], seen)
             # Half a change more on both sides keeps a branch of no time from deciding alone.
             found, means = counts[hidden] + 0.5, problem.expected(at)[hidden] + 0.5
             scores[smoothing] += 2 * float((found * np.log(found / means) - found + means).sum())

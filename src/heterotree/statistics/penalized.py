@@ -60,8 +60,8 @@ class PenalizedLikelihood:
 
     def start(self) -> Dating:
         tree = self.bounds.tree
-        ages = self.bounds.inside(rough_heights(tree, np.append(self.counts + 1, 0)))
-        rate = (self.counts + 1).sum() / durations(tree, ages)[:-1].sum()
+        ages = self.bounds.inside(rough_heights(tree, np.append(self.counts + 0.1, 0)))
+        rate = (self.counts + 0.1).sum() / durations(tree, ages)[:-1].sum()
         return Dating(ages, np.full(tree.num_nodes, np.log(rate)))
 
     def expected(self, at: Dating) -> Floats:
@@ -112,7 +112,8 @@ class PenalizedLikelihood:
 
     def _gaps(self, ages: Floats) -> Floats:
         padded = np.append(ages, 0.0)
-        return padded[self._upper] - padded[self._lower] + self._offset
+        gaps: Floats = padded[self._upper] - padded[self._lower] + self._offset
+        return gaps
 
     def _loss(self, at: Dating, terms: "_Terms") -> float:
         gaps, branches = self._gaps(at.ages), self._branches

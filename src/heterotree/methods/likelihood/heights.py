@@ -20,7 +20,8 @@ _MAX_ROUNDS = 30
 
 def changes(tree: Tree, rises: Floats) -> Floats:
     """How each branch's length changes when the nodes rise."""
-    return np.append(rises[tree.parent[:-1]], 0.0) - rises
+    change: Floats = np.append(rises[tree.parent[:-1]], 0.0) - rises
+    return change
 
 
 def pulls(tree: Tree, slopes: Floats) -> Floats:
