@@ -9,6 +9,7 @@ from heterotree.data.alignment import Alignment
 from heterotree.data.arrays import Codes, Floats
 from heterotree.data.tree import Tree
 from heterotree.data.tree_edit import canonical, match_taxa, unroot
+from heterotree.errors import InputError
 from heterotree.formats.alignments import format_alignment
 from heterotree.models.model import Model
 from heterotree.runs.run import Run
@@ -71,6 +72,20 @@ class Ancestors:
     def _as_alignment(self, rows: dict[str, Codes]) -> Alignment:
         codes = np.stack([rows[name] for name in self.names])
         return Alignment(self.names, codes, self.alignment.alphabet)
+
+
+def check(model: Model, kept: Alignment) -> None:
+    """Refuse a model under which the states cannot be reconstructed."""
+    if model.is_mixture:
+        raise InputError(
+            f"--ancestral does not take profile mixtures or site profiles, such as {model.name}. "
+            "Choose a model with one composition for all sites, or leave out --ancestral."
+        )
+    if any(part.model.alphabet.size != kept.alphabet.size for part in getattr(model, "parts", ())):
+        raise InputError(
+            "--ancestral needs one set of states for all sites, but some parts are recoded. "
+            "Leave out their recoding, or fit them apart with --keep-sites."
+        )
 
 
 def name_ancestors(tree: Tree, with_root: bool = False) -> Tree:

@@ -1,20 +1,23 @@
-"""Parameters and branch lengths on given trees."""
+"""Parameters and branch lengths on given trees, and tests among them."""
 
-from dataclasses import asdict, dataclass, field
-from typing import Any, Literal, Unpack, overload
+from collections.abc import Iterator
+from dataclasses import asdict
+from functools import partial
+from typing import Literal, Unpack, overload
 
 import numpy as np
 
-from heterotree.api import ancestors, likelihood, lineages, outcome
-from heterotree.api.ancestors import Ancestors
+from heterotree.api import ancestors, likelihood, lineages, outcome, select, topology_tests
+from heterotree.api import clock as clocks
 from heterotree.api.dry_run import DryRun, describe_plan
+from heterotree.api.fit_result import FitResult as FitResult
 from heterotree.api.inputs import FilePath, Names, TreeSource, check_count, load_trees
-from heterotree.api.outcome import RATES_FILE, LikelihoodResult
+from heterotree.api.partitions import recorded_model
+from heterotree.api.rivals import Comparison, read_gc_values
 from heterotree.api.source import AlignmentSource, Source
+from heterotree.api.support import MAX_REPLICATES, Methods, SupportRequest
 from heterotree.data.alignment import Alignment
 from heterotree.data.alphabet import Kind
-from heterotree.data.arrays import Floats
-from heterotree.data.tree import Tree
 from heterotree.errors import InputError
 from heterotree.formats.newick import format_newick
 from heterotree.methods.likelihood.cost import plan
@@ -22,47 +25,21 @@ from heterotree.models.model import Model, make_model
 from heterotree.runs.folder import Record
 from heterotree.runs.monitor import Monitor
 from heterotree.runs.run import Run
+from heterotree.statistics.site_table import SiteTable
+from heterotree.statistics.topology_tests import REPLICATES, compare_trees
 
 _SITES_FILE = "site_likelihoods.tsv"
 _TREES_FILE = "trees.nwk"
-_TREES_SHOWN = 20
-
-
-@dataclass(frozen=True, eq=False)
-class FitResult(LikelihoodResult):
-    """The best of the given trees, with all of them under `trees`.
-
-    `site_log_likelihoods` is indexed by tree, in the order given, and then by site.
-    `site_rates` are posterior means on the best tree.
-    `ancestors` is None unless `ancestral=True` was passed.
-    """
-
-    site_log_likelihoods: Floats = field(repr=False)
-    site_rates: Floats = field(repr=False)
-    ancestors: Ancestors | None = field(repr=False)
-
-    @property
-    def trees(self) -> tuple[LikelihoodResult, ...]:
-        """The fit of each tree, in the order given."""
-        entries = self.record["trees"]
-        return tuple(LikelihoodResult(self.record | entry, self.folder) for entry in entries)
-
-    def findings(self) -> list[str]:
-        ranked = sorted(self.record["trees"], key=lambda entry: -entry["log_likelihood"])
-        if len(ranked) == 1:
-            return super().findings()
-        lines = [f"{'Tree':>6}  {'Log-likelihood':>16}  {'Below best':>12}"]
-        for entry in ranked[:_TREES_SHOWN]:
-            value = entry["log_likelihood"]
-            lines.append(f"{entry['number']:6}  {value:16.4f}  {self.log_likelihood - value:12.4f}")
-        if len(ranked) > _TREES_SHOWN:
-            lines.append(f"and {len(ranked) - _TREES_SHOWN} more in result.json")
-        return [*lines, "", f"Best is tree {self.record['best']}:", *super().findings()]
+_LEAST_REPLICATES = 1000  # with fewer, the AU test's p-values are mostly noise
 
 
 class _Options(likelihood.SharedOptions, total=False):
     keep_lengths: bool
     ancestral: bool
+    regraft: Names | None
+    clock: bool
+    support: Methods | None
+    replicates: int | None
 
 
 @overload
@@ -90,6 +67,10 @@ def fit(
     site_profiles: FilePath | None = None,
     keep_lengths: bool = False,
     ancestral: bool = False,
+    regraft: Names | None = None,
+    clock: bool = False,
+    support: Methods | None = None,
+    replicates: int | None = None,
     outgroup: Names | None = None,
     root_composition: lineages.RootComposition | None = None,
     all_roots: bool = False,
@@ -108,154 +89,169 @@ def fit(
     """Fit the model's parameters, and unless `keep_lengths` the branch lengths, on given trees.
 
     `alignment` is a path, an `Alignment`, or a mapping from names to sequences. `tree` is a
-    path, Newick text, a `Tree` or several; each tree gets parameters of its own. `ancestral`
-    names the best tree's inner nodes and reconstructs their states, each on its own (marginally).
+    path, Newick text, a `Tree` or several; each tree gets parameters of its own. Several are
+    compared by the RELL bootstrap, the KH, SH and AU tests and expected likelihood weights, with
+    10,000 `replicates` by default. `regraft` names a clade of one tree, and compares the trees
+    that have it on each branch.
+
+    On the best tree, `ancestral` names the inner nodes and reconstructs their states, each on its
+    own (marginally); `clock` tests a strict clock; and `support` adds "alrt" or "scf" labels.
 
     Under a homogeneous model a tree's root is dropped unless an `outgroup` is given. A
     non-homogeneous one keeps the root, or searches for it if there is none. `root_composition`
-    fixes the root's G+C content or frequencies, and `all_roots` fits the root on every branch.
+    fixes the root's G+C content or frequencies, and "gc=0.4,0.5,0.6" compares several contents.
+    `all_roots` fits and tests the root on every branch.
 
     Files are written only if `out` names a folder, and the same call then resumes an
     interrupted run or returns a finished one.
     """
     check_count("--threads", threads)
+    labels = SupportRequest(support, None if support is None else replicates, searching=False)
     source = Source(alignment, alphabet, keep_taxa, drop_taxa, keep_sites, recode)
-    request = likelihood.ModelRequest(model, partitions, site_profiles, root_composition, all_roots)
+    gc_values = read_gc_values(root_composition)
+    root = gc_values[0] if gc_values else root_composition
+    gc_values = gc_values if len(gc_values) > 1 else []
+    request = likelihood.ModelRequest(model, partitions, site_profiles, root, all_roots)
     given, tree_input = load_trees(tree)
-    group = source.taxa(outgroup, "--outgroup")
+    group, clade = source.taxa(outgroup, "--outgroup"), source.taxa(regraft, "--regraft")
+    several = len(given) > 1 or bool(gc_values) or clade is not None
+    _check_replicates(replicates, several, support is not None)
     inputs = {"alignment": source.input, "tree": tree_input, **request.inputs}
-    options = {
-        **request.options,
-        "keep_lengths": keep_lengths,
-        "ancestral": ancestral,
-        "outgroup": group,
-        **source.options,
-    }
+    options = {**request.options, "keep_lengths": keep_lengths, "ancestral": ancestral}
+    options |= {"outgroup": group, **source.options, **labels.options}
+    further = {"regraft": clade, "clock": clock, "root_gc_values": gc_values}
+    further["test_replicates"] = several and replicates != REPLICATES and replicates
+    options |= {key: value for key, value in further.items() if value}
     run = Run("fit", inputs, options, out=out, seed=seed, force=force, quiet=quiet)
     monitor = run.monitor
 
     kept = source.filtered(run.seed)
     data = source.report(kept, monitor)
     if run.finished and run.path and not dry_run:
-        sites, rates = (outcome.read_sites(run.path / f) for f in (_SITES_FILE, RATES_FILE))
-        found = _ancestors(run.finished, kept, threads) if ancestral else None
-        return FitResult(run.finished, run.path, sites, rates[0], found)
+        done, rates = run.finished, outcome.read_sites(run.path / outcome.RATES_FILE)[0]
+        entry = done["trees"][done["best"] - 1]
+        found = _ancestors(entry, kept, source, threads) if ancestral else None
+        sites = partial(outcome.read_sites, run.path / _SITES_FILE)
+        return FitResult(done, run.path, sites, rates, found, labels.result(done, run.path))
     likelihood.check_outgroup(group, kept, run)
     trees = likelihood.match_trees(given, tree_input.path, source, kept, monitor)
-    if keep_lengths:
-        _check_lengths(trees, tree_input.path)
-    fitted = request.prepare(
-        kept,
-        source,
-        monitor,
-        tree=trees[0],
-        seed=run.seed,
-        threads=threads,
-        keep_lengths=keep_lengths,
-        dry_run=dry_run,
-    )
-    if fitted.lineages is not None:
-        trees = _rooted(trees, group, keep_lengths, all_roots, tree_input.path, monitor)
-    elif any(tree.compositions is not None for tree in trees):
-        monitor.warn(f"{fitted.name} is homogeneous, so the tree's compositions are not used.")
-    monitor.note(f"Model {fitted.name}.")
-    files = outcome.model_files(fitted, all_roots or not all(tree.rooted for tree in trees))
-    files += [_SITES_FILE]
-    files += [_TREES_FILE] if len(trees) > 1 else []
-    files += [ancestors.SEQUENCES_FILE, ancestors.TABLE_FILE] if ancestral else []
-    if dry_run:
-        cost = asdict(
-            plan(kept, fitted, search=False, fast=False, threads=threads, all_roots=all_roots)
+    asked = Comparison(trees, tree_input.path, group, gc_values, clade, keep_lengths, all_roots)
+    fitted = request.check(kept, source)
+    asked.check(fitted, kept)
+    labels.check(fitted, kept)
+    if clock and clade is not None:
+        raise InputError(
+            "--clock and --regraft do not go together. Test the clock on the best tree."
         )
-        cost["seconds"] *= len(trees)
-        cost["steps"] += ["Reconstruct the ancestral states"] if ancestral else []
+    clock_trees = clocks.check(fitted, trees, group, keep_lengths) if clock else []
+    if ancestral:
+        ancestors.check(fitted, kept)
+    files = [*outcome.model_files(fitted, asked.lists_rootings()), _SITES_FILE]
+    files += [_TREES_FILE, topology_tests.FILE] * several + clocks.CLOCK_FILES * clock
+    files += [ancestors.SEQUENCES_FILE, ancestors.TABLE_FILE] * ancestral + labels.files
+    if dry_run:
+        monitor.note(f"Model {fitted.name}.")
+        cost = labels.add_cost(_cost(kept, fitted, asked, threads, ancestral, clock))
+        cost = select.add_selection(cost, model, kept)
         return describe_plan(run, files, {"model": fitted.name, **cost, "data": data})
 
     with run.working(files):
-        settings = {"keep_lengths": keep_lengths, "all_roots": all_roots, "threads": threads}
-        entries, sites, rates = _fit_all(kept, fitted, trees, group, settings, monitor)
-        best = max(entries, key=lambda entry: entry["log_likelihood"])
-        rates = rates[best["number"] - 1]
+        from heterotree.api.rival_fits import RivalFits  # loads Numba
+
+        fitted = request.prepare(
+            kept,
+            source,
+            monitor,
+            tree=outcome.place_root(trees[0], group, "the tree", Monitor()),
+            seed=run.seed,
+            threads=threads,
+            keep_lengths=keep_lengths,
+            plain=clock or not asked.can_root or (ancestral and kept.alphabet.kind == "protein"),
+        )
+        run.declare(outcome.model_files(fitted, asked.lists_rootings()))
+        monitor.note(f"Model {fitted.name}.")
+        fits = RivalFits(kept, fitted, asked, threads, monitor)
+        entries, index = fits.entries, fits.best
+        best, fitted, entry = fits.fit_of(index), fits.model_of(index), entries[index]
         if ancestral:
-            named = ancestors.name_ancestors(outcome.recorded_tree(best), "model_tree" in best)
-            best["tree"] = format_newick(named).strip()
-        found = _ancestors(best, kept, threads) if ancestral else None
+            named = ancestors.name_ancestors(outcome.recorded_tree(entry), "model_tree" in entry)
+            entry["tree"] = format_newick(named).strip()
+        record = {k: v for k, v in entry.items() if k not in ("number", *topology_tests.LABELS)}
+        if several:
+            record["topology_tests"] = _test(run, entries, fits.sites, fitted, replicates)
+            run.write(_TREES_FILE, (each["tree"] + "\n" for each in entries))
+        if clock:
+            rooted = clock_trees[index]
+            record["clock"] = clocks.fit_and_test(run, kept, fitted, rooted, best, group, threads)
+        found = _ancestors(entry, kept, source, threads) if ancestral else None
+        record |= labels.assess(run, kept, fitted, best, record, threads=threads)
         if found and run.path:
             found.write(run)
-        outcome.write_fit(run, best, rates, kept.alphabet.states)
-        columns = [f"tree{entry['number']}" for entry in entries]
-        run.write(_SITES_FILE, outcome.format_sites(columns, sites))
-        if len(trees) > 1:
-            run.write(_TREES_FILE, (entry["tree"] + "\n" for entry in entries))
-        record = {key: value for key, value in best.items() if key != "number"}
-        record |= {"best": best["number"], "trees": entries, "data": data}
-        return FitResult(run.finish(record), run.path, sites, rates, found)
+        outcome.write_fit(run, record, best.site_rates, kept.alphabet.states, best.site_profiles)
+        run.write(_SITES_FILE, _format_sites(fits.sites))
+        record = run.finish(record | {"best": index + 1, "trees": entries, "data": data})
+        labelled = labels.result(record, run.path)
+        return FitResult(record, run.path, fits.sites.array, best.site_rates, found, labelled)
 
 
-def _check_lengths(trees: list[Tree], path: object) -> None:
-    for index, tree in enumerate(trees):
-        if missing := int(np.isnan(tree.lengths[:-1]).sum()):
-            raise InputError(
-                "--keep-lengths needs a length on every branch, but "
-                f"{likelihood.tree_title(path, index, len(trees))} lacks {missing}. "
-                "Add them, or leave out --keep-lengths."
-            )
-
-
-def _rooted(
-    trees: list[Tree],
-    outgroup: list[str] | None,
-    keep_lengths: bool,
-    all_roots: bool,
-    path: object,
-    monitor: Monitor,
-) -> list[Tree]:
-    """For a non-homogeneous model, the trees with the roots that the user has fixed."""
-    titles = [likelihood.tree_title(path, index, len(trees)) for index in range(len(trees))]
-    pairs = zip(trees, titles, strict=True)
-    trees = [outcome.place_root(tree, outgroup, title, monitor) for tree, title in pairs]
-    if keep_lengths and (all_roots or not all(tree.rooted for tree in trees)):
+def _check_replicates(replicates: int | None, several: bool, support: bool) -> None:
+    if several:
+        check_count("--replicates", replicates, MAX_REPLICATES, _LEAST_REPLICATES)
+    elif replicates is not None and not support:
         raise InputError(
-            "Moving the root changes branch lengths, which --keep-lengths forbids. "
-            "Give a rooted tree or --outgroup, without --all-roots; or leave out --keep-lengths."
+            "--replicates counts those of the tests among several trees, or of --support. "
+            "Leave it out, or give more trees."
         )
-    return trees
 
 
-def _fit_all(
-    alignment: Alignment,
+def _cost(
+    kept: Alignment,
     model: Model,
-    trees: list[Tree],
-    outgroup: list[str] | None,
-    settings: dict[str, Any],
-    monitor: Monitor,
-) -> tuple[list[Record], Floats, Floats]:
-    """Each tree's entry in result.json, and the log-likelihoods and rates by tree and site."""
-    from heterotree.methods.likelihood.analysis import fit_tree  # loads Numba
-
-    entries, sites, rates = [], [], []
-    for index, tree in enumerate(trees):
-        key = f"tree{index + 1}"
-        state = monitor.restore(f"{key}.done")
-        if state is None:
-            if len(trees) > 1:
-                monitor.note(f"Fitting tree {index + 1} of {len(trees)}.")
-            done = fit_tree(alignment, model, tree, monitor=monitor, key=key, **settings)
-            title = likelihood.tree_title(None, index, len(trees))
-            if not settings["keep_lengths"]:
-                outcome.warn_of_saturation(done.tree, title, monitor)
-            entry = outcome.fit_record(done, model, outgroup, title, monitor)
-            state = {"entry": entry, "sites": done.site_log_likelihoods, "rates": done.site_rates}
-            monitor.save(f"{key}.done", state)
-        entries.append({"number": index + 1, **state["entry"]})
-        sites.append(state["sites"])
-        rates.append(state["rates"])
-    return entries, np.stack(sites), np.stack(rates)
+    asked: Comparison,
+    threads: int | None,
+    ancestral: bool,
+    clock: bool,
+) -> Record:
+    one = plan(kept, model, search=False, fast=False, threads=threads, all_roots=asked.all_roots)
+    cost, count = asdict(one), asked.count(model)
+    cost["seconds"] += max(one.seconds - 0.5, 0) * (count - 1 + clock)
+    cost["megabytes"] += (count > 1) * (0.3 * count + 3e-5 * count**2)
+    cost["steps"] += [f"Do so for {count:,} trees, and test them against each other"] * (count > 1)
+    cost["steps"] += ["Fit and test a strict clock"] * clock
+    cost["steps"] += ["Reconstruct the ancestral states"] * ancestral
+    return cost
 
 
-def _ancestors(entry: Record, alignment: Alignment, threads: int | None) -> Ancestors:
+def _test(
+    run: Run, entries: list[Record], sites: SiteTable, model: Model, replicates: int | None
+) -> Record:
+    """Give each entry its tests, write their table, and return the summary."""
+    count = int(replicates or REPLICATES)
+    run.monitor.note(f"Testing the {len(entries):,} trees with {count:,} replicates.")
+    totals = np.array([entry["log_likelihood"] for entry in entries])
+    parts = [part.sites for part in getattr(model, "parts", ())] or None
+    found = compare_trees(sites, totals, run.seed, replicates=count, parts=parts)
+    for entry, tests in zip(entries, found, strict=True):
+        entry |= topology_tests.entry(tests, range(1, len(entries) + 1))
+    run.write(topology_tests.FILE, topology_tests.format_tests(entries))
+    return topology_tests.summary(entries, count)
+
+
+def _format_sites(sites: SiteTable) -> Iterator[str]:
+    yield "\t".join(["site", *(f"tree{row + 1}" for row in range(sites.rows))]) + "\n"
+    for some, block in sites.blocks():
+        for site, values in enumerate(block.T, some.start + 1):
+            yield "\t".join(map(str, [site, *values.tolist()])) + "\n"
+
+
+def _ancestors(
+    record: Record, kept: Alignment, source: Source, threads: int | None
+) -> ancestors.Ancestors:
     # Built from the record alone, so that a run that finished earlier gives the same states.
-    model = make_model(entry["fixed_model"], alignment.alphabet, None)
-    return Ancestors(
-        alignment, model, lineages.model_tree(entry) or outcome.recorded_tree(entry), threads
-    )
+    model: Model
+    if "partitions" in record:
+        model = recorded_model(record, kept, source)
+    else:
+        model = make_model(record["fixed_model"], kept.alphabet, None)
+    tree = lineages.model_tree(record) or outcome.recorded_tree(record)
+    return ancestors.Ancestors(kept, model, tree, threads)

@@ -11,6 +11,14 @@ from heterotree.data.tree import Tree, build_tree
 from heterotree.kernels import planted
 
 
+def tip_keys(count: int) -> Ints:
+    """Numbers whose sums, wrapping round, tell sets of tips apart."""
+    keys = np.arange(1, count + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    for _ in range(2):
+        keys = (keys ^ keys >> np.uint64(31)) * np.uint64(0xBF58476D1CE4E5B9)
+    return keys.view(np.int64)
+
+
 @dataclass(frozen=True, eq=False)
 class Topology:
     parent: Ints
@@ -47,11 +55,8 @@ class Topology:
     @cached_property
     def split_keys(self) -> Ints:
         """For each branch, a hash of the tips below it."""
-        tips = np.arange(1, self.num_tips + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
-        for _ in range(2):
-            tips = (tips ^ tips >> np.uint64(31)) * np.uint64(0xBF58476D1CE4E5B9)
         values = np.zeros(self.num_nodes, np.int64)
-        values[: self.num_tips] = tips.view(np.int64)
+        values[: self.num_tips] = tip_keys(self.num_tips)
         keys: Ints = planted.sum_below(self.parent, values)
         return keys
 

@@ -104,17 +104,18 @@ def root_on_outgroup(tree: Tree, outgroup: Sequence[str], source: str = "the tre
 
 
 def root_near_outgroup(
-    tree: Tree, outgroup: Sequence[str], source: str = "the tree"
+    tree: Tree, outgroup: Sequence[str], source: str = "the tree", first: Collection[str] = ()
 ) -> tuple[Tree, str | None]:
     """Root on the outgroup or, failing that, on the branch that misplaces the fewest taxa.
 
+    Each of the taxa `first` counts for more than all the others.
     Returns the tree and a warning, which is None if the outgroup is a group of the tree.
     """
     wanted = _outgroup_names(tree, outgroup, source)
     rooted, _ = _try_outgroup(tree, wanted)
     if rooted is not None:
         return rooted, None
-    nearest = _nearest_group(canonical(unroot(tree)), wanted)
+    nearest = _nearest_group(canonical(unroot(tree)), wanted, set(first))
     changes = (("with", nearest - wanted), ("without", wanted - nearest))
     change = " and ".join(f"{word} {list_names(names)}" for word, names in changes if names)
     return root_on_outgroup(tree, list(nearest), source), (
@@ -123,9 +124,12 @@ def root_near_outgroup(
     )
 
 
-def force_outgroup(tree: Tree, outgroup: Sequence[str]) -> Tree:
-    """Root on the outgroup, after gathering its taxa if they are scattered over the tree."""
-    rooted, warning = root_near_outgroup(tree, outgroup)
+def force_outgroup(tree: Tree, outgroup: Sequence[str], first: Collection[str] = ()) -> Tree:
+    """Root on the outgroup, after gathering its taxa if they are scattered over the tree.
+
+    The taxa `first` keep their tree, if a branch parts those in the outgroup from the rest of them.
+    """
+    rooted, warning = root_near_outgroup(tree, outgroup, first=first)
     if warning is None:
         return rooted
     inside, outside = prune(rooted, set(tree.names) - set(outgroup)), prune(rooted, outgroup)
@@ -286,14 +290,14 @@ def _outgroup_names(tree: Tree, outgroup: Sequence[str], source: str) -> set[str
     return names
 
 
-def _count_below(tree: Tree, names: Collection[str]) -> Ints:
+def count_below(tree: Tree, names: Collection[str]) -> Ints:
     counts = [int(name in names) for name in tree.names] + [0] * (tree.num_nodes - tree.num_tips)
     for node, above in enumerate(tree.parent[:-1].tolist()):
         counts[above] += counts[node]
     return np.array(counts)
 
 
-def _names_below(tree: Tree, nodes: Sequence[int]) -> set[str]:
+def names_below(tree: Tree, nodes: Sequence[int]) -> set[str]:
     children, stack, names = tree.children(), list(nodes), set()
     while stack:
         node = stack.pop()
@@ -307,22 +311,22 @@ def _try_outgroup(tree: Tree, outgroup: set[str]) -> tuple[Tree | None, set[str]
     """The rooted tree, or None and the fewest taxa that stand in the way."""
     given = _restrict(tree, range(tree.num_tips))
     sides = given.children()[given.root]
-    in_place = len(sides) == 2 and any(_names_below(given, [side]) == outgroup for side in sides)
+    in_place = len(sides) == 2 and any(names_below(given, [side]) == outgroup for side in sides)
     if in_place and (tree.rooted or tree.num_tips == 2):
         untouched = tree.compositions is not None and given.num_nodes == tree.num_nodes
         return replace(tree if untouched else given, rooted=True), set()
 
     # Hang the tree from the node around which the most taxa lie in parts free of the outgroup.
     work = canonical(unroot(given))
-    size, marked = _count_below(work, set(work.names)), _count_below(work, outgroup)
+    size, marked = count_below(work, set(work.names)), count_below(work, outgroup)
     clear = np.where(marked == len(outgroup), work.num_tips - size, 0)
     np.add.at(clear, work.parent[:-1], np.where(marked == 0, size, 0)[:-1])
     work = _hang_from(work, work.num_tips + int(clear[work.num_tips :].argmax()))
 
-    marked, sides = _count_below(work, outgroup), work.children()[work.root]
+    marked, sides = count_below(work, outgroup), work.children()[work.root]
     outer = [side for side in sides if marked[side]]
     inner = [side for side in sides if not marked[side]]
-    if intruders := _names_below(work, outer) - outgroup:
+    if intruders := names_below(work, outer) - outgroup:
         return None, intruders
     draft = _Draft(work)
     if len(outer) == 1 or len(inner) == 1:
@@ -335,14 +339,19 @@ def _try_outgroup(tree: Tree, outgroup: set[str]) -> tuple[Tree | None, set[str]
     return _with_tip_order(draft.build(rooted=True), tree.names), set()
 
 
-def _nearest_group(tree: Tree, outgroup: set[str]) -> set[str]:
-    """The side of a branch that differs from the outgroup in the fewest taxa."""
-    size, marked = _count_below(tree, set(tree.names))[:-1], _count_below(tree, outgroup)[:-1]
-    # The side below each node, then the side above each.
-    size = np.concatenate([size, tree.num_tips - size])
-    marked = np.concatenate([marked, len(outgroup) - marked])
-    misplaced = np.where(marked > 0, size + len(outgroup) - 2 * marked, tree.num_tips)
+def _count_on_sides(tree: Tree, names: Collection[str]) -> Ints:
+    """For the side below each branch, then the side above each."""
+    below = count_below(tree, names)[:-1]
+    return np.concatenate([below, len(names) - below])
+
+
+def _nearest_group(tree: Tree, outgroup: set[str], first: set[str]) -> set[str]:
+    """The side of a branch that differs from the outgroup in the fewest taxa, `first` or other."""
+    size, marked = _count_on_sides(tree, set(tree.names)), _count_on_sides(tree, outgroup)
+    misplaced = size + len(outgroup) - 2 * marked
+    weighty = _count_on_sides(tree, first - outgroup) - _count_on_sides(tree, first & outgroup)
     # Among equals, take the side that brings in the fewest ingroup taxa.
-    above, node = divmod(int(np.lexsort((size - marked, misplaced))[0]), tree.root)
-    below = _names_below(tree, [node])
+    best = np.lexsort((size - marked, misplaced, weighty, marked == 0))[0]
+    above, node = divmod(int(best), tree.root)
+    below = names_below(tree, [node])
     return set(tree.names) - below if above else below

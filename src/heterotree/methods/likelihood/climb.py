@@ -73,7 +73,9 @@ class Climber:
     def climb_unguided(self, current: Scored) -> Scored:
         """Move long branches until the likelihood finds no better place for any."""
         while True:
-            moves, gains, lengths = walk_long_branches(self.engine, current, self.guide.fixed_root)
+            fixed_root, held = self.guide.fixed_root, self.guide.constraint
+            allows = None if held is None else partial(held.allows, current.tree.topology)
+            moves, gains, lengths = walk_long_branches(self.engine, current, fixed_root, allows)
             make = partial(_regraft_some, current.tree, moves, lengths)
             moved = self._try_together(current, gains_above(gains, 5 * _LEAST_GAIN), make, 0.1, 2)
             if moved is current:

@@ -12,6 +12,7 @@ from heterotree.methods.parsimony.fitch import Fitch
 
 def start_from(tree: PlantedTree, climber: Climber, best: Scored) -> Scored:
     """Only the topology of `tree` is used."""
+    tree = climber.guide.obeying(tree, climber.rng)
     match = tree.topology.find_splits_in(best.tree.topology)
     typical = np.median(best.tree.lengths[tree.topology.num_tips :]) / 2
     tree = tree.with_lengths(np.where(match < 0, typical, best.tree.lengths[match]))
@@ -60,9 +61,9 @@ def _reweighted(climber: Climber) -> Climber:
     """Each site gets an exponential weight: the Bayesian bootstrap."""
     engine, counts = climber.engine, climber.engine.weights
     weights = climber.rng.gamma(counts)
-    guide = Fitch(
-        engine.patterns, climber.guide.counts * weights / counts, climber.guide.fixed_root
-    )
+    old = climber.guide
+    steps = old.counts * weights / np.maximum(counts, 1e-9)  # a resampled site may count for 0
+    guide = Fitch(engine.patterns, steps, old.fixed_root, old.constraint)
     return Climber(engine.reweighted(weights), guide, climber.rng)
 
 

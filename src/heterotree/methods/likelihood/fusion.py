@@ -17,7 +17,7 @@ from heterotree.methods.likelihood.scored import Scored
 _HOPELESS = -10.0
 
 
-class _Regions:
+class Regions:
     """Where one topology differs from another. Both would number the regions alike."""
 
     def __init__(self, topology: Topology, other: Topology) -> None:
@@ -41,8 +41,8 @@ class Fusion:
 
     def __init__(self, engine: Engine, host: Scored, donor: Scored) -> None:
         self._host, self._donor, self._traits = host.tree, donor.tree.topology, donor.tree.traits
-        self._ours = _Regions(host.tree.topology, self._donor)
-        self._theirs = _Regions(self._donor, host.tree.topology)
+        self._ours = Regions(host.tree.topology, self._donor)
+        self._theirs = Regions(self._donor, host.tree.topology)
         self.sure_gains, self._lengths = _transplant(engine, host, donor.tree, self._theirs)
         back, _ = _transplant(engine, donor, host.tree, self._ours)
         self.likely_gains = (self.sure_gains - back) / 2
@@ -68,10 +68,17 @@ class Fusion:
 
 
 def _transplant(
-    engine: Engine, host: Scored, donor: PlantedTree, regions: _Regions
+    engine: Engine, host: Scored, donor: PlantedTree, regions: Regions
 ) -> tuple[Floats, Floats]:
     """The gain from each of the donor's regions, and the fitted length for each message."""
-    ours, theirs, nodes = host.tree.topology, donor.topology, donor.topology.num_nodes
+    patches = region_patches(host.tree, donor, regions)
+    gains, lengths = refine(engine, host, patches, sweeps=3, hopeless=_HOPELESS)
+    return gains, lengths[donor.topology.num_nodes :]
+
+
+def region_patches(host: PlantedTree, donor: PlantedTree, regions: Regions) -> Patches:
+    """Each of the donor's `regions` as a patch on the host."""
+    ours, theirs, nodes = host.topology, donor.topology, donor.topology.num_nodes
     # The donor's messages, except that those entering a region start from the host's.
     graph = theirs.graph.copy()
     graph[:, op.A : op.B + 1] += 2 * nodes
@@ -82,13 +89,11 @@ def _transplant(
     graph[:, op.BRANCH] = nodes + np.where(entering, sent, sent % nodes)
     inside = np.flatnonzero(regions.of_node >= 0)[::-1]
     sinks = sink_rows(op.SLOPES, 2 * nodes + theirs.incoming[inside - theirs.num_tips])
-    patches = Patches(
+    return Patches(
         np.concatenate([ours.graph, graph, sinks]),
-        np.concatenate([host.tree.lengths, donor.lengths, donor.lengths]),
+        np.concatenate([host.lengths, donor.lengths, donor.lengths]),
         4 * nodes + np.arange(len(sinks)),
         regions.of_node[inside],
         nodes + sent % nodes,
         donor.traits,
     )
-    gains, lengths = refine(engine, host, patches, sweeps=3, hopeless=_HOPELESS)
-    return gains, lengths[nodes:]

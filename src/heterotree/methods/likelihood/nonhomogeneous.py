@@ -12,23 +12,25 @@ from heterotree.data.planted import plant_rooted
 from heterotree.data.tree import Tree, build_tree
 from heterotree.data.tree_edit import (
     canonical,
-    force_outgroup,
     prune,
     root_at_midpoint,
     root_near_outgroup,
     unroot,
 )
 from heterotree.methods.likelihood import homogeneous, lineage_fit, shrinkage
+from heterotree.methods.likelihood.constrained import constraint_of, obeying_start
 from heterotree.methods.likelihood.fitting import Fitter
+from heterotree.methods.likelihood.gradient import evaluate
 from heterotree.methods.likelihood.problem import Problem
 from heterotree.methods.likelihood.result import Fit, Rooting
-from heterotree.methods.likelihood.rooting import root_key, root_support, walk_roots
+from heterotree.methods.likelihood.rooting import compare_roots, root_key, walk_roots
 from heterotree.methods.likelihood.scored import Scored, best_of
 from heterotree.methods.likelihood.search import Search
 from heterotree.models.model import Model
 from heterotree.runs.monitor import Monitor
 
 _RIVALS = 3  # other rootings whose fits are finished, for the table
+_CONTENDER = 15.0  # in lnL: a tree further behind is not worth a thorough fit
 _CLOSE = 2.0  # in lnL: a rival this near may still win
 
 
@@ -55,6 +57,19 @@ class Analysis:
             best = best_of(*walk_roots(self.engine, best, self.monitor, f"{self.key}/walk"))
         return self._finish(best, tree.rooted, real if keep_lengths else None)
 
+    def fit_from(self, start: Scored, in_full: bool) -> Fit:
+        """Keep the root of a `start` that comes with the values and lnL of another tree's fit."""
+        engine, free = self.engine, start.tree.open
+
+        def work() -> Scored:
+            rough = lineage_fit.refit(engine, start, 0.02, free)
+            found = evaluate(engine, rough.tree, rough.spectrum).log_likelihood
+            close = found > start.log_likelihood - _CONTENDER
+            return lineage_fit.thorough_fit(engine, rough, free) if close else rough
+
+        best = self._stage("warm", work)
+        return self._finish(best, True, None) if in_full else self._report(best, free, free, [])
+
     def search(
         self,
         start: Sequence[Tree],
@@ -63,13 +78,26 @@ class Analysis:
         seeds: Sequence[tuple[int, int]],
     ) -> tuple[Fit, list[list[float]]]:
         """From the best of the `start` trees, or else from the homogeneous model's best tree."""
+        best, traces = self.explore(start, outgroup, fast, seeds)
+        return self._finish(best, bool(outgroup), None), traces
+
+    def explore(
+        self,
+        start: Sequence[Tree],
+        outgroup: Sequence[str] | None,
+        fast: bool,
+        seeds: Sequence[tuple[int, int]],
+        patience: int = 1,
+    ) -> tuple[Scored, list[list[float]]]:
+        """The search without the final fit. With no `patience` it makes no escapes."""
+        constraint = constraint_of(self.problem, rooted=True)
         ends: list[Scored] = []
         traces = []
         for seed in seeds:
             trees = start
             if not start:
                 plain, _ = homogeneous.search(
-                    self.unrooted, self.plain, (), fast, [seed], self.monitor, patience=1
+                    self.unrooted, self.plain, (), fast, [seed], self.monitor, patience
                 )
                 trees = [plain.tree.to_tree(self.problem.names)]
             if outgroup and all(root_near_outgroup(tree, outgroup)[1] for tree in trees):
@@ -77,18 +105,16 @@ class Analysis:
                     "The outgroup is not a clade of the starting tree, but the search holds it "
                     "together. If it may not be one, give a single taxon to --outgroup."
                 )
-            rooted = [
-                self._guess_root(tree) if outgroup is None else force_outgroup(tree, outgroup)
-                for tree in trees
-            ]
+            rooted = [self._guess_root(obeying_start(self.problem, t, outgroup)) for t in trees]
             fits = [self._start(t, False, f"{seed[1]}.{k}")[0] for k, t in enumerate(rooted)]
             # Penalised likelihoods compare only under one penalty.
             standard = (*ends, *fits)[0]
             first = best_of(*(shrinkage.shrunk_like(self.engine, f, standard) for f in fits))
-            end, trace = Search(self.engine, seed, self.monitor, fast).rooted(first, bool(outgroup))
+            run = Search(self.engine, seed, self.monitor, fast, constraint)
+            end, trace = run.rooted(first, bool(outgroup), 2 * patience)
             ends.append(end)
             traces.append(trace)
-        return self._finish(best_of(*ends), bool(outgroup), None), traces
+        return best_of(*ends), traces
 
     def _guess_root(self, tree: Tree) -> Tree:
         if tree.rooted:
@@ -151,14 +177,14 @@ class Analysis:
             self.monitor.progress("Root G+C interval", 0, None)
             interval = lineage_fit.root_gc_interval(engine, best, free(best))
         real = best.tree.open if kept is None else kept
-        parameters = int(free(best).sum()) + self._shift_parameters(best, real)
-        best = Fitter(self.problem.exact_engine, self.monitor, self.key, free(best)).polish(best)
+        return replace(self._report(best, free(best), real, rootings), root_gc_interval=interval)
+
+    def _report(self, best: Scored, free: Bools, real: Bools, rootings: list[Scored]) -> Fit:
+        parameters = int(free.sum()) + lineage_fit.shift_parameters(self.engine, best, real)
+        best = Fitter(self.problem.exact_engine, self.monitor, self.key, free).polish(best)
         tree, node_of = self._draw(best, real)
-        return replace(
-            self.problem.report(best, tree, parameters),
-            root_gc_interval=interval,
-            rootings=self._table(best, node_of, rootings),
-        )
+        fit = self.problem.report(best, tree, parameters)
+        return replace(fit, rootings=self._table(best, node_of, rootings))
 
     def _rootings(self, start: Scored) -> list[Scored]:
         """Finished fits of `start` and its closest rivals, or of all rootings; the best first."""
@@ -182,15 +208,6 @@ class Analysis:
             return lineage_fit.thorough_fit(self.engine, rival, rival.tree.open)
         return lineage_fit.refit(self.engine, rival, 0.02, rival.tree.open)
 
-    def _shift_parameters(self, best: Scored, real: Bools) -> int:
-        """Those of the branches. A choice among levels is not counted."""
-        if self.lineages.kind == "shrunk":
-            found = shrinkage.posterior(self.engine, best)
-            return max(
-                round(found.effective_shifts + found.effective_mean) - self.lineages.num_axes, 0
-            )
-        return int(real.sum()) * self.lineages.num_axes * (self.lineages.kind == "free")
-
     def _draw(self, best: Scored, real: Bools) -> tuple[Tree, Ints]:
         """The canonical tree with its compositions, and its node for each planted one."""
         topology, process = best.tree.topology, best.spectrum.process
@@ -213,10 +230,16 @@ class Analysis:
             return ()
         keys = best.tree.topology.split_keys.tolist()
         node_of_key = {key: int(node) for key, node in zip(keys, node_of, strict=True) if node >= 0}
-        table = []
-        for rooting, support in zip(rootings, root_support(self.engine, rootings), strict=True):
+        listed = []
+        for rooting in rootings:
             topology = rooting.tree.topology
             sides = topology.split_keys[topology.kids[-1]].tolist()
             if nodes := [node_of_key[side] for side in sides if side in node_of_key]:
-                table.append(Rooting(min(nodes), rooting.log_likelihood, float(support)))
-        return tuple(table)
+                listed.append((min(nodes), rooting))
+        sites = self.problem.pattern_of_site
+        tests = compare_roots(self.engine, sites, [each for _, each in listed], self.all_roots)
+        # Rivals that were picked for being close make no fair set for the other tests.
+        return tuple(
+            Rooting(node, each.log_likelihood, found["bp"])
+            for (node, each), found in zip(listed, tests, strict=True)
+        )

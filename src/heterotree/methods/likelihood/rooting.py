@@ -3,21 +3,23 @@
 import heapq
 from collections.abc import Iterator
 from itertools import count
+from typing import Any
 
 import numpy as np
 
-from heterotree.data.arrays import Floats
+from heterotree.data.arrays import Ints
 from heterotree.data.planted import PlantedTree
 from heterotree.methods.likelihood.engine import Engine
 from heterotree.methods.likelihood.gradient import evaluate
 from heterotree.methods.likelihood.lineage_fit import refit
 from heterotree.methods.likelihood.scored import Scored
 from heterotree.runs.monitor import Monitor
+from heterotree.statistics.site_table import SiteTable
+from heterotree.statistics.topology_tests import compare_trees
 
 _PATIENCE = 6  # rootings tried since the last gain, at most
 _HOPELESS = 15.0  # in lnL below the best; the likelihood falls further beyond such a rooting
 _ROUGH_STEPS = 10
-_MAX_RIVALS = 20
 
 
 def walk_roots(
@@ -89,18 +91,13 @@ def _next_rootings(known: Scored) -> Iterator[Scored]:
             yield Scored(moved, model, values.clip(model.lower, model.upper))
 
 
-def root_support(engine: Engine, rootings: list[Scored]) -> Floats:
-    """How often each rooting, best first, would win if the sites were resampled.
-
-    This is RELL in its normal approximation (Kishino et al. 1990), among the best rootings.
-    """
-    rivals, weights = rootings[:_MAX_RIVALS], engine.weights
-    logs = np.array([evaluate(engine, r.tree, r.spectrum).pattern_log_likelihoods for r in rivals])
-    logs -= logs[0].copy()
-    logs -= (logs @ weights / weights.sum())[:, None]
-    variances, directions = np.linalg.eigh(logs * weights @ logs.T)
-    noise = np.random.default_rng(0).normal(size=(100_000, len(rivals))) * np.sqrt(
-        variances.clip(0)
-    )
-    totals = np.array([rival.log_likelihood for rival in rivals]) + noise @ directions.T
-    return np.bincount(totals.argmax(1), minlength=len(rootings)) / len(totals)
+def compare_roots(
+    engine: Engine, pattern_of_site: Ints, rootings: list[Scored], with_au: bool
+) -> list[dict[str, Any]]:
+    """The topology tests across rootings. The replicates are the same for every seed."""
+    table = SiteTable(len(rootings), len(pattern_of_site))
+    for row, each in enumerate(rootings):
+        logs = evaluate(engine, each.tree, each.spectrum).pattern_log_likelihoods
+        table[row] = logs[pattern_of_site]
+    totals = np.array([each.log_likelihood for each in rootings])
+    return compare_trees(table, totals, 0, with_au=with_au)

@@ -10,6 +10,7 @@ from functools import partial
 
 import numpy as np
 
+from heterotree.data.constraint import Constraint
 from heterotree.data.planted import PlantedTree
 from heterotree.methods.likelihood import escapes
 from heterotree.methods.likelihood.climb import USUAL, WIDE, Climber
@@ -61,6 +62,7 @@ class Search:
     seed: tuple[int, int]  # the user's, and the number of the run
     monitor: Monitor
     fast: bool
+    constraint: Constraint | None = None
 
     def unrooted(
         self, model: Model, starts: Sequence[PlantedTree], patience: int
@@ -68,7 +70,8 @@ class Search:
         """Under a homogeneous model, from `starts` or else from parsimony and BIONJ trees."""
         patterns = self.engine.patterns
         rng = np.random.default_rng([*self.seed, 0, 0])
-        tree = starts[0] if starts else Fitch(patterns, self.engine.weights).build_tree(rng)
+        plain = Fitch(patterns, self.engine.weights, constraint=self.constraint)
+        tree = plain.obeying(starts[0], rng) if starts else plain.build_tree(rng)
         fitter = Fitter(self.engine, self.monitor, f"pilot{self.seed[1]}")
         pilot = fitter.fit(fitter.with_usable_lengths(tree, model), model, 0.5)
         others: list[Step] = [partial(escapes.start_from, tree) for tree in starts[1:]]
@@ -90,14 +93,16 @@ class Search:
         )
         return self._run(pilot, schedule, "Searching", fixed_root=False)
 
-    def rooted(self, start: Scored, fixed_root: bool) -> tuple[Scored, list[float]]:
-        """Under a non-homogeneous model, from a good tree that is already fitted."""
+    def rooted(
+        self, start: Scored, fixed_root: bool, patience: int = 2
+    ) -> tuple[Scored, list[float]]:
+        """Under a non-homogeneous model, from a good tree that is fitted and obeys."""
         roots: list[Step] = [] if fixed_root else [self._move_root]
         schedule = _Schedule(
             opening=[*roots, _climb, _refit],
             cycle=_RATCHETS,
             finish=[_climb_widely, Climber.climb_unguided, Climber.retry_near_misses, _refit],
-            patience=2,
+            patience=patience,
             most_cycles=1 if self.fast else 10**6,
         )
         lengths = np.maximum(start.tree.lengths, MIN_LENGTH * start.tree.real)  # open polytomies
@@ -109,7 +114,8 @@ class Search:
     ) -> tuple[Scored, list[float]]:
         if start.tree.topology.num_tips == 3:
             return start, [start.log_likelihood]
-        guide, key = self._guide(start, fixed_root), f"{title} {self.seed[1]}"
+        guide = make_guide(self.engine, start, fixed_root, self.constraint)
+        key = f"{title} {self.seed[1]}"
         state = self.monitor.restore(key) or {"best": start.to_state(), "step": 0, "trace": []}
         best = Scored.from_state(state["best"], start.model)
         index, trace = state["step"], state["trace"]
@@ -129,11 +135,14 @@ class Search:
     def _move_root(self, _: Climber, best: Scored) -> Scored:
         return best_of(*walk_roots(self.engine, best, self.monitor, f"root{self.seed[1]}"))
 
-    def _guide(self, start: Scored, fixed_root: bool) -> Fitch:
-        """Parsimony in which a step counts as it would in the likelihood: more at slow sites."""
-        rates = mean_rates(self.engine, start.tree, start.spectrum.process)
-        costs = np.log1p(1 / (rates * start.tree.lengths.mean() + 1e-4))
-        return Fitch(self.engine.patterns, self.engine.weights * costs / costs.min(), fixed_root)
+
+def make_guide(
+    engine: Engine, start: Scored, fixed_root: bool, constraint: Constraint | None = None
+) -> Fitch:
+    """Parsimony in which a step counts as it would in the likelihood: more at slow sites."""
+    rates = mean_rates(engine, start.tree, start.spectrum.process)
+    costs = np.log1p(1 / (rates * start.tree.lengths.mean() + 1e-4))
+    return Fitch(engine.patterns, engine.weights * costs / costs.min(), fixed_root, constraint)
 
 
 def _refit(climber: Climber, best: Scored) -> Scored:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from heterotree.data.arrays import Bools, Floats, Ints
+from heterotree.data.constraint import Constraint
 from heterotree.data.patterns import Patterns
 from heterotree.data.planted import PlantedTree
 from heterotree.kernels import fitch
@@ -11,16 +12,25 @@ from heterotree.kernels.buffers import aligned_zeros
 MAX_RADIUS = 30
 _MAX_SITES = 2**14  # an even sample of this many guides as well as all would
 _MAX_BITS = 2**31
+_SPARE_PLACES = 28  # as many as lie within `_NEAR` branches of a side
+_NEAR = 3
 
 
 class Fitch:
     """The informative sites of an alignment, one bit each; pattern k counts `counts[k]` times.
 
-    With `fixed_root`, no move changes the two clades of the topmost node.
+    With `fixed_root`, no move changes the two clades of the topmost node. With a `constraint`,
+    the trees that are built obey it, and the moves keep a tree that obeys it so.
     """
 
-    def __init__(self, patterns: Patterns, counts: Floats, fixed_root: bool = False) -> None:
-        self.fixed_root = fixed_root
+    def __init__(
+        self,
+        patterns: Patterns,
+        counts: Floats,
+        fixed_root: bool = False,
+        constraint: Constraint | None = None,
+    ) -> None:
+        self.fixed_root, self.constraint = fixed_root, constraint
         codes, states = patterns.codes, patterns.num_states
         repeated = sum(np.count_nonzero(codes == state, 0) > 1 for state in range(states))
         running = np.cumsum(counts * (np.asarray(repeated) > 1))
@@ -52,20 +62,48 @@ class Fitch:
         """
         topology = tree.topology
         moved = topology.incoming[joints[topology.num_tips :]][::-1].ravel()
-        branches, steps = fitch.best_regrafts(
-            self._sets,
-            topology.parent,
-            topology.kids,
-            moved,
-            min(radius, MAX_RADIUS),
-            tree.lengths * self._sites,
-            keep,
-            rng.random(1009),
-        )
+        radius, jitter = min(radius, MAX_RADIUS), rng.random(1009)
+        if self.constraint is None:
+            branches, steps = self._places(tree, moved, radius, keep, jitter)
+        else:
+            branches, steps = self._allowed_places(tree, moved, radius, keep, jitter)
         side, rank = np.nonzero(branches)
         moves = np.column_stack([moved[side], branches[side, rank]])
         allowed = topology.keep_root(moves) if self.fixed_root else slice(None)
         return moves[allowed], steps[side, rank][allowed]
+
+    def _places(
+        self, tree: PlantedTree, moved: Ints, radius: int, keep: int, jitter: Floats
+    ) -> tuple[Ints, Floats]:
+        parent, kids, changes = tree.topology.parent, tree.topology.kids, tree.lengths * self._sites
+        return fitch.best_regrafts(self._sets, parent, kids, moved, radius, changes, keep, jitter)
+
+    def _allowed_places(
+        self, tree: PlantedTree, moved: Ints, radius: int, keep: int, jitter: Floats
+    ) -> tuple[Ints, Floats]:
+        """Draw up longer lists, and strike out what the constraint forbids."""
+
+        def within(sides: Ints, reach: int) -> tuple[Ints, Floats, Bools]:
+            assert self.constraint is not None
+            branches, steps = self._places(tree, sides, reach, keep + _SPARE_PLACES, jitter)
+            full = branches[:, -1] > 0
+            moves = np.column_stack([sides.repeat(branches.shape[1]), branches.ravel()])
+            branches *= self.constraint.allows(tree.topology, moves).reshape(branches.shape)
+            return branches * ((branches > 0).cumsum(1) <= keep), steps, full
+
+        branches, steps, full = within(moved, radius)
+        # A side that the data pull far away may have had its whole list struck out.
+        short = np.flatnonzero(full & (np.count_nonzero(branches, 1) < keep))
+        if len(short):
+            near, costs, _ = within(moved[short], min(radius, _NEAR))
+            more = np.count_nonzero(near, 1) > np.count_nonzero(branches[short], 1)
+            branches[short[more]], steps[short[more]] = near[more], costs[more]
+        return branches, steps
+
+    def obeying(self, tree: PlantedTree, rng: np.random.Generator) -> PlantedTree:
+        """`tree` if it obeys the constraint, and otherwise a short one near it that does."""
+        imposed = tree if self.constraint is None else self.constraint.imposed_on(tree)
+        return tree if imposed is tree else self.improve(imposed, rng, 10, 50)
 
     def improve(
         self, tree: PlantedTree, rng: np.random.Generator, radius: int, rounds: int
@@ -89,5 +127,7 @@ class Fitch:
         if nearest_first:
             order = fitch.nearest_first(self._sets, self.taxa)
         parent = fitch.add_stepwise(self._sets, order, rng.random(nodes))
+        tree = PlantedTree.from_parents(parent, np.zeros(nodes))
+        tree = tree if self.constraint is None else self.constraint.imposed_on(tree)
         # Moves made together can undo each other, so the rounds need a limit.
-        return self.improve(PlantedTree.from_parents(parent, np.zeros(nodes)), rng, 10, 50)
+        return self.improve(tree, rng, 10, 50)
