@@ -20,6 +20,7 @@ from heterotree.models.process import Process, ProcessGradient
 from heterotree.models.propagators import Spectrum
 
 _MAX_LOG_RATE = 9.0
+_MOST_BLUR = 0.3  # measured: a few discrete classes pin a rate better than their variance suggests
 _MODELS_SHOWN = 3
 
 
@@ -130,7 +131,7 @@ class PartitionedModel(Model):
         if self.fits_rates:
             # A site tells of its part's rate by its changes, blurred by the spread of sites' rates.
             squares = np.array([part.weights.dot(part.rates**2) for part in process.parts])
-            spread = squares / process.rates**2 - 1
+            spread = np.minimum(squares / process.rates**2 - 1, _MOST_BLUR)
             curvature[self._ends[-1] :] = self.shares / (1 / (lengths + 1e-3) + spread + 0.02)
         return curvature
 

@@ -13,6 +13,7 @@ from heterotree.runs.monitor import Monitor, State
 History = deque[tuple[Floats, Floats]]  # moves, and how they changed the slope
 
 _MEMORY = 30
+_LEFT_PER_PART = 1e-4  # in lnL: no part is fitted more finely than a whole alignment would be
 _NOBODY = Monitor()
 
 
@@ -37,7 +38,7 @@ def optimize(
     if objective.shifting and start.tree.traits is not None:
         tolerance *= max(start.tree.traits.size / 300, 1)  # very many shifts make long, flat ridges
     if shared and isinstance(start.model, PartitionedModel):
-        tolerance *= max(len(start.model.parts) / 10, 1)  # what is left is spread over the parts
+        tolerance = max(tolerance, _LEFT_PER_PART * len(start.model.parts))
     return ascend(objective, start, tolerance, steps, monitor, key)
 
 

@@ -16,6 +16,7 @@ class Rooting:
     node: int
     log_likelihood: float
     support: float
+    tests: dict[str, Any] | None = None  # with every branch listed: the topology tests
 
 
 @dataclass(frozen=True, eq=False)
