@@ -115,25 +115,24 @@ def ladder(taxa):
 
 
 def scale():
-    header("Tree", "Seconds at smoothing 100", "Cross-validated", "Error, %", "Warnings")
+    header("Tree", "Smoothing 100: seconds", "Error", "Cross-validated: seconds", "Error")
     rng = np.random.default_rng(1)
-    heterotree.tree.date("((A:1,B:1):1,C:2);")  # imports
+    heterotree.tree.date("((A:1,B:1):1,C:2);", sites=100)  # imports
     cases = {f"{taxa} taxa": true_tree(taxa, 1) for taxa in (100, 1000, 5000)}
     for name, (tree, true) in (cases | {"Ladder of 5000": ladder(5000)}).items():
-        seen, seconds = observe(evolve(tree, "autocorrelated", rng), rng), []
+        seen, cells = observe(evolve(tree, "autocorrelated", rng), rng), []
         for smoothing in (100, None):
             begin = time.process_time()
             found = heterotree.tree.date(seen, root_age=ROOT_AGE, sites=SITES, smoothing=smoothing)
-            seconds.append(f"{time.process_time() - begin:.2f}")
-        row(name, *seconds, f"{error(found.ages, true, tree):.2f}", len(found.warnings))
+            cells += [time.process_time() - begin, error(found.ages, true, tree)]
+        row(name, *(f"{cell:.2f}" for cell in cells))
 
 
 def baseml(alignment, tree, number):
-    settings = {"seqfile": "a.phy", "treefile": "t.nwk", "outfile": "out", "model": number}
+    settings = {"seqfile": "a.fa", "treefile": "t.nwk", "outfile": "out", "model": number}
     settings |= {"clock": 1, "fix_alpha": 0, "alpha": 0.5, "ncatG": 4, "Small_Diff": 1e-7}
     with tempfile.TemporaryDirectory() as folder:
-        text = heterotree.format_alignment(alignment, "fasta")
-        Path(folder, "a.phy").write_text(text if isinstance(text, str) else "".join(text))
+        Path(folder, "a.fa").write_text("".join(heterotree.format_alignment(alignment, "fasta")))
         bare = heterotree.format_newick(replace(tree, lengths=tree.lengths * np.nan))
         Path(folder, "t.nwk").write_text(f"{tree.num_tips} 1\n{bare}\n")
         Path(folder, "baseml.ctl").write_text("".join(f"{k} = {v}\n" for k, v in settings.items()))

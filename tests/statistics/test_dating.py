@@ -121,6 +121,17 @@ def test_a_deep_ladder_with_mostly_empty_branches():
     assert np.abs(found.ages - true).max() < 0.03
 
 
+def test_ages_that_hang_on_the_smoothing_are_noticed():
+    tree, counts = newick("((A,B),(C,D));"), np.array([100.0, 100, 100, 100, 100, 100])
+    assert date_tree(bounds_of(tree), counts, None).shift < 1e-4
+    ladder_tree, rng = replace(ladder(300), rooted=True), np.random.default_rng(0)
+    times = durations(ladder_tree, np.concatenate([np.zeros(300), np.arange(1, 300)]))[:-1]
+    counts = rng.poisson(times * np.exp(rng.normal(0, 0.5, len(times)))).astype(float)
+    chosen, little = (date_tree(bounds_of(ladder_tree), counts, x) for x in (None, 1.0))
+    assert chosen.shift == pytest.approx(np.abs(chosen.ages - little.ages)[300:].mean(), abs=1e-4)
+    assert chosen.shift > 0
+
+
 def test_tip_ages_that_run_against_the_lengths_fix_nothing():
     tree = newick("((A,B),(C,D));")
     bounds = bounds_of(tree, {0: (1, 1), 2: (1, 1)})

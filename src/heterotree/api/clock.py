@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from heterotree.api.likelihood import tree_title
 from heterotree.data.alignment import Alignment
 from heterotree.data.tree import Tree
-from heterotree.data.tree_edit import root_on_outgroup
+from heterotree.data.tree_edit import root_on_outgroup, unroot
 from heterotree.errors import InputError
 from heterotree.formats.newick import format_newick
 from heterotree.methods.likelihood.heights import MAX_HEIGHT
@@ -34,7 +34,7 @@ def check(
         )
     titles = [tree_title(None, index, len(trees)) for index in range(len(trees))]
     if outgroup is not None:
-        return [root_on_outgroup(t, outgroup, name) for t, name in zip(trees, titles, strict=True)]
+        return [_rooted_on(t, outgroup, name) for t, name in zip(trees, titles, strict=True)]
     for tree, title in zip(trees, titles, strict=True):
         if not tree.rooted:
             raise InputError(
@@ -42,6 +42,16 @@ def check(
                 "`heterotree tree root`, or put [&R] before it if its top node is the root."
             )
     return list(trees)
+
+
+def _rooted_on(tree: Tree, outgroup: list[str], title: str) -> Tree:
+    rooted = root_on_outgroup(tree, outgroup, title)
+    if unroot(rooted).num_nodes > unroot(tree).num_nodes:
+        raise InputError(
+            f"The outgroup is part of a polytomy of {title}, so the clock would have a branch that "
+            "the free fit lacks. Add it with `heterotree tree root --outgroup`, and give that tree."
+        )
+    return rooted
 
 
 def fit_and_test(

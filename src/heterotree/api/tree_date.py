@@ -39,6 +39,7 @@ MAX_CHANGES = 1e11  # on one branch; beyond it rounding would hide the penalty
 
 _DEFAULT_SITES = 1000
 _SIGNIFICANT = 1.92  # half the 95% point of chi-square with one degree of freedom
+_SENSITIVE = 0.05
 _DETAILS = ("youngest", "oldest", "time", "length", "rate", "calibration", "at_bound")
 
 
@@ -185,7 +186,7 @@ def _date(
     job: Calibrated, entry: Entry, sites: int, smoothing: float | None, monitor: Monitor
 ) -> tuple[str, Record]:
     """The dated tree's Newick, and its entry in result.json."""
-    from heterotree.statistics.dating import date_tree  # loads SciPy
+    from heterotree.statistics.dating import LITTLE, date_tree  # loads SciPy
 
     tree, title = job.bounds.tree, entry.title
     with naming(title):
@@ -226,6 +227,11 @@ def _date(
         monitor.warn(
             f"The tips' ages hardly fix the time scale of {title}: a root of any greater age fits "
             "nearly as well. Give a greatest age for some ancestor, or a higher --smoothing."
+        )
+    if dated.shift > _SENSITIVE:
+        monitor.warn(
+            f"The ages of {title} depend on the smoothing: --smoothing {LITTLE:g} would move them "
+            f"by {dated.shift:.0%} of the root's age on average. Compare the two results."
         )
     if not dated.converged:
         monitor.warn(f"The ages of {title} have not converged. Try a higher --smoothing.")

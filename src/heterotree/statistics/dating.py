@@ -11,6 +11,7 @@ from heterotree.statistics.ages import Bounds, durations
 from heterotree.statistics.penalized import Dating, PenalizedLikelihood
 
 SMOOTHINGS = (1e6, 1e5, 1e4, 1e3, 100.0, 10.0, 1.0, 0.1)
+LITTLE = 1.0
 
 _FOLDS = 10
 _ROUGH, _EXACT = (0.1, 0.01, 1e-3), (1e-3, 1e-4, 1e-5, 1e-6)  # strengths of the barriers
@@ -25,6 +26,8 @@ class Dated:
     All ages can be stretched, about the youngest tip's, by any factor within `stretches` at no
     cost. `scores` has the cross-validation's deviance for each smoothing, if it chose one.
     `signal` is what dated tips add to the penalised lnL, if only they limit the root's age.
+    `shift` is how far `LITTLE` smoothing, in place of the value that cross-validation chose, would
+    move the average inner node, as a share of the root's age.
     """
 
     ages: Floats
@@ -35,6 +38,7 @@ class Dated:
     log_likelihood: float
     roughness: float
     signal: float | None
+    shift: float
     converged: bool
 
 
@@ -70,14 +74,18 @@ def date_tree(
     # The smoothest of those that rounding cannot tell from the best.
     chosen = smoothing or next(s for s in scores if scores[s] <= min(scores.values()) + 0.01)
 
-    signal = None
-    best = _fit(relative if level else problem, chosen)
-    least, most = bounds.stretches(best.ages)
-    if level and least <= most:
-        best = best.stretched(_middle(least, most))
-    elif level:
-        best = _fit(problem, chosen)
-    elif not capped:
+    def fit(smoothing: float) -> Dating:
+        if level:  # if relative ages can be stretched into the bounds, no ages fit better
+            found = _fit(relative, smoothing)
+            least, most = bounds.stretches(found.ages)
+            if least <= most:
+                return found.stretched(_middle(least, most))
+        return _fit(problem, smoothing)
+
+    best, signal, shift = fit(chosen), None, 0.0
+    if scores and chosen > LITTLE and (level or capped):
+        shift = float(np.abs(fit(LITTLE).ages - best.ages)[tips:].mean() / best.ages[-1])
+    if not level and not capped:
         if best.ages[-1] > 0.1 * problem.bounds.high[-1]:
             raise InputError(
                 "the tips' ages cannot fix the root's: older tips are no nearer to the root, so "
@@ -96,6 +104,7 @@ def date_tree(
         _height(problem, best, 0),
         problem.roughness(best),
         signal,
+        shift,
         best.converged,
     )
 
