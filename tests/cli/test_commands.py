@@ -87,7 +87,7 @@ def test_a_dry_run_plans_and_writes_nothing(command, tmp_path, words):
         ("infer genes.fa --scheduler local", "cluster"),
         ("fit genes.fa", "--tree"),
         ("fit genes.fa -t bare.nwk --keep-taxa t01,t02,t03 --keep-lengths", "lacks 3"),
-        ("convert genes.fa genes.fa", "concatenate"),
+        ("convert genes.fa genes.fa", "given twice"),
         ("convert genes.fa --format xml", "--format"),
         ("infer genes.fa -te true.nwk", "heterotree fit"),
         ("infer genes.fa -nt 2", "--threads"),

@@ -17,6 +17,9 @@ from heterotree.formats.statements import QUOTED, is_nexus, nexus_commands, quot
 
 MAX_SETS_PER_SITE = 100  # on average, over all the sets that a file defines
 
+# IQ-TREE's name for its fitted models. Its braces there hold no rates, but the lengths of trees
+# from which each part's absent taxa are pruned.
+_IQTREE_SCHEME = "mymodels"
 _RANGE = r"(\d{1,12})(?:\s*[-\u2010-\u2015\u2212]\s*(\d{1,12}|\.|end)(?:\s*[\\/]\s*(\d{1,12}))?)?"
 _MEMBER = re.compile(rf"{_RANGE}(?![^\s,])|{QUOTED}|[^\s,]+", re.IGNORECASE)
 _HEAD = re.compile(rf"(\*?)\s*({QUOTED}|[^=(]+?)\s*(?:\(([^)]*)\)\s*)?=")
@@ -48,7 +51,8 @@ def parse_partitions(text: str, num_sites: int, is_model: Callable[[str], bool])
             "it defines no part. Write lines such as 'DNA, gene1 = 1-300', "
             "or in NEXUS 'charset gene1 = 1-300;'."
         )
-    if twice := [name for name, n in Counter(part.name for part in file.parts).items() if n > 1]:
+    uses = Counter(part.name.lower() for part in file.parts)  # NEXUS ignores case
+    if twice := {part.name for part in file.parts if uses[part.name.lower()] > 1}:
         raise InputError(f"several parts are named {list_names(twice, 5)}. Give each its own name.")
     _check_disjoint(file, num_sites)
     return file
@@ -117,9 +121,12 @@ class _Reader:
             )
         parts = list(self._sets.values())
         if schemes:
-            command, body, line = schemes[_choose(list(schemes), chosen)]
+            chosen = _choose(list(schemes), chosen)
+            command, body, line = schemes[chosen]
             with naming(f"line {line}"):
                 parts = self._scheme(command, body)
+        if chosen == _IQTREE_SCHEME:
+            parts = [replace(part, rate=None) for part in parts]
         return PartitionFile(parts, "NEXUS", tuple(notes[:1]))
 
     def _define(self, name: str, body: str) -> None:
