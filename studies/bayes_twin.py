@@ -7,8 +7,8 @@ from scipy import stats
 
 from heterotree.data.alignment import Alignment
 from heterotree.data.planted import PlantedTree
-from heterotree.methods.bayes.priors import LONGEST
 from heterotree.methods.bayes.state import State
+from heterotree.models.bayesian import LONGEST
 
 
 def random_ends(taxa, rng):

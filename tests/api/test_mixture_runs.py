@@ -56,8 +56,14 @@ def test_a_bayes_run_gives_profiles_and_exchangeabilities(protein, tmp_path):
     np.testing.assert_allclose(mean, run.site_profiles.mean(0), atol=1e-6)
     assert found.free_parameters == 9 + 1
     assert len(set(found.parameters["exchangeabilities"].values())) == 15
-    with pytest.raises(InputError, match="other sites or states"):
+    assert found.model == "GTR+SSF+G4"
+    assert "have not converged" in found.record["warnings"][0]
+    assert "do not compare" in found.record["warnings"][1]
+    with pytest.raises(InputError, match="other taxa, sites or states"):
         heterotree.fit(protein, TREE, site_profiles=tmp_path / "cat")
+    strangers = {name.upper() + "2": row for name, row in protein.sequences().items()}
+    with pytest.raises(InputError, match="other taxa, sites or states"):
+        heterotree.infer(strangers, site_profiles=tmp_path / "cat", **options)
 
 
 @pytest.mark.parametrize(
@@ -123,6 +129,7 @@ def test_a_nexus_file_serves_in_a_model_string(tmp_path):
         ("LG+C20+NHS", "cannot be combined with a profile mixture"),
         ("LG+C20+C60", "both set the profiles"),
         ("LG+C10{0.5,0.5}", "a weight for each of its 10"),
+        ("LG+SSF+G4", "--site-profiles"),
         ("LG+PM1", "2 to 200"),
         ("LG+absent.nex", "cannot be read"),
     ],

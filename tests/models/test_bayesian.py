@@ -23,6 +23,7 @@ SIX = state_alphabet("012345")
         ("GTR+F+G4", DNA, "GTR+G4", 1, True),
         ("GTR+G4", PROTEIN, "GTR+G4", 1, True),
         ("LG+G4{0.5}", PROTEIN, "LG+G4{0.5}", 1, False),
+        ("auto", state_alphabet("01"), "CAT-F81+G4", None, True),
         ("K80", DNA, "K2P", 1, False),
         ("JC69", DNA, "JC", 1, False),
     ],
@@ -48,6 +49,8 @@ def test_fixed_exchangeabilities_have_mean_one():
         ("CAT-GTR+F", None, "samples its own profiles"),
         ("nCAT-F81", None, "1 to 5,000 components"),
         ("CAT-LG", None, "protein data"),
+        ("GTR{0,1,0,0,1,0}", None, "rates of 0"),
+        ("C20", None, "nCAT20"),
         ("T92", None, "use HKY"),
         ("GTR+G32", None, "at most 16"),
         ("GTR", "exp(10)", "exp:0.1 here"),
@@ -57,6 +60,13 @@ def test_fixed_exchangeabilities_have_mean_one():
 def test_refusals(text, prior, message):
     with pytest.raises(InputError, match=message):
         make_bayes_model(text, DNA, None, prior)
+
+
+def test_long_chains_of_steps_are_refused():
+    assert make_bayes_model("ORDERED", state_alphabet("0123"), None, None).name == "ORDERED"
+    assert make_bayes_model("CAT-mtMAM", PROTEIN, None, None).name == "CAT-mtMAM"
+    with pytest.raises(InputError, match="at most 3 changes"):
+        make_bayes_model("ORDERED", SIX, None, None)
 
 
 def test_maximum_likelihood_points_to_bayes():

@@ -6,13 +6,15 @@ from dataclasses import replace
 from heterotree.api import outcome
 from heterotree.api.chain_tables import split_table
 from heterotree.api.outcome import TREE_FILE
+from heterotree.data.summary import invariant_sites
 from heterotree.formats.newick import format_newick
 from heterotree.formats.profiles import format_for_iqtree, format_site_profiles
 from heterotree.methods.bayes.batches import Job
 from heterotree.methods.bayes.chains import Chains
 from heterotree.methods.bayes.move_plan import TUNING_CYCLES
 from heterotree.methods.bayes.schedule import Stop
-from heterotree.methods.bayes.storage import SAMPLES_FILE, chain_files
+from heterotree.methods.bayes.storage import SAMPLES_FILE, Posterior, chain_files
+from heterotree.models.bayesian import LONGEST
 from heterotree.runs.folder import Record
 from heterotree.runs.reporter import Reporter
 from heterotree.runs.run import Run
@@ -44,6 +46,7 @@ def summarise(run: Run, job: Job, chains: Chains, stop: Stop, outgroup: list[str
     found, cycles, trees = chains.assess(), chains.posterior.cycles, chains.history.trees
     assert found is not None
     record = _judge(found, cycles, stop, job.fixed_topology, run.monitor)
+    _warn_of_biases(job, chains.posterior, run.monitor)
     tree = trees.consensus(found.burnin)
     if job.fixed_topology:
         # A support of 1 would claim evidence for what was assumed.
@@ -66,6 +69,20 @@ def summarise(run: Run, job: Job, chains: Chains, stop: Stop, outgroup: list[str
         "tree_length": math.fsum(tree.lengths[:-1]),
         "credible_set": credible,
     }
+
+
+def _warn_of_biases(job: Job, posterior: Posterior, monitor: Reporter) -> None:
+    if job.alignment.num_sites >= 100 and not invariant_sites(job.alignment).any():
+        monitor.warn(
+            "No site is constant. If constant sites were left out, the lengths are too long, "
+            "since bayes makes no correction for that."
+        )
+    states = (state for chain in posterior.states(posterior.cycles // 2) for state in chain)
+    if any(state.lengths.max() > LONGEST / 2 for state in states):
+        monitor.warn(
+            "Some sampled branches come near the limit of the prior, so the data do not bound "
+            "their lengths. Check for saturated sequences, or set a prior with --branch-prior."
+        )
 
 
 def _judge(found: Convergence, cycles: int, stop: Stop, fixed: bool, monitor: Reporter) -> Record:

@@ -1,5 +1,6 @@
 """Frequencies for each site: from a file, from a `bayes` run, or from a mixture (+PMSF)."""
 
+import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from heterotree.data.tree import Tree
 from heterotree.errors import InputError
 from heterotree.formats.profiles import format_for_iqtree, read_site_profiles
 from heterotree.methods.bayes.storage import load_posterior
+from heterotree.models.additions import sort_additions
 from heterotree.models.families import AUTOMATIC, default_model
 from heterotree.models.grammar import parse_terms
 from heterotree.models.mixture import MixtureModel, SiteModel, hold_exchange
@@ -23,6 +25,7 @@ from heterotree.runs.monitor import Monitor
 from heterotree.runs.run import Run
 
 FILE = "site_profiles.sitefreq"
+_REPLACED = "profiles", "frequencies", "site profiles"
 _GUIDE_RUN = 10**6  # keeps the guide's checkpoints and random numbers apart from the search's
 
 
@@ -44,8 +47,13 @@ def model_with(text: str, given: FilePath, alignment: Alignment) -> Model:
     """The model `text` with the profiles of a file, or of a run, which also settles `auto`."""
     path, alphabet, exchange = Path(given), alignment.alphabet, None
     automatic = text.strip().upper() in AUTOMATIC
+    cautions = []
     if path.is_dir():
-        profiles, exchange = _of_run(path, alignment)
+        profiles, exchange, converged = _of_run(path, alignment)
+        if not converged:
+            cautions.append(
+                f"The chains of {path} have not converged, so its profiles are provisional."
+            )
     else:
         profiles = read_site_profiles(path, alphabet.states)
     if len(profiles) != alignment.num_sites:
@@ -55,16 +63,22 @@ def model_with(text: str, given: FilePath, alignment: Alignment) -> Model:
         )
     if automatic:
         text = default_model(alphabet) if exchange is None else "GTR+G4"
+    text = re.sub(r"(?i)\+\s*SSF\b", "", text)
     model = make_model(text, alphabet, alignment.code_counts().astype(float), alignment)
     if model.lineages is not None or model.ascertainment:
         raise InputError(f"--site-profiles cannot be combined with {model.name}; try LG+G4.")
     if isinstance(model, MixtureModel):  # IQ-TREE's users repeat the mixture that made the file
         model = model.plain
-    return SiteModel(hold_exchange(model, exchange), profiles)
+    additions = sort_additions(parse_terms(text)[1:])
+    if not automatic and (
+        unused := [additions[role].text for role in _REPLACED if role in additions]
+    ):
+        cautions.append(f"--site-profiles takes the place of +{'+'.join(unused)} in the model.")
+    return SiteModel(hold_exchange(model, exchange), profiles, None, cautions)
 
 
-def _of_run(folder: Path, alignment: Alignment) -> tuple[Floats, Floats]:
-    """The posterior mean profiles and relative exchangeabilities of a run on the same sites."""
+def _of_run(folder: Path, alignment: Alignment) -> tuple[Floats, Floats, bool]:
+    """A run's mean profiles and relative exchangeabilities, and whether it has converged."""
     posterior = load_posterior(folder)
     record = Folder(folder).result({"files": []})
     if not posterior.model.is_mixture:
@@ -72,17 +86,23 @@ def _of_run(folder: Path, alignment: Alignment) -> tuple[Floats, Floats]:
     theirs = posterior.alignment
     shared = sorted(set(theirs.names) & set(alignment.names))
     rows = [data.codes[[data.names.index(name) for name in shared]] for data in (theirs, alignment)]
-    if theirs.alphabet.states != alignment.alphabet.states or not np.array_equal(*rows):
+    if not (
+        shared
+        and theirs.alphabet.states == alignment.alphabet.states
+        and np.array_equal(rows[0], rows[1])
+    ):
         raise InputError(
-            f"{folder} is a run on other sites or states. "
-            "Give the same alignment, --recode and --keep-sites as for that run."
+            f"{folder} is a run on other taxa, sites or states. "
+            "Give the same alignment, --recode and --keep-sites as for that run, "
+            f"or, if the taxa were renamed, its {FILE}."
         )
     burnin = record["burnin"] if record else burnin_count(None, posterior.cycles + 1)
     states = [state for chain in posterior.states(burnin) for state in chain]
     if not states:
         raise InputError(f"{folder} has no samples after its burn-in. Run it for more cycles.")
     pairs = np.array([state.exchange[posterior.model.ties] for state in states])
-    return posterior.site_profiles(burnin), (pairs / pairs.sum(1, keepdims=True)).mean(0)
+    mean = (pairs / pairs.sum(1, keepdims=True)).mean(0)
+    return posterior.site_profiles(burnin), mean, bool(record and record["converged"])
 
 
 def resolve(
@@ -94,14 +114,20 @@ def resolve(
     monitor: Monitor,
 ) -> Model:
     """Under +PMSF, fit the mixture on `tree` or a quick one, and take each site's mean profile."""
-    if not (isinstance(model, MixtureModel) and model.pmsf):
-        return model
-    from heterotree.methods.likelihood.analysis import guide_fit  # loads Numba
+    if isinstance(model, MixtureModel) and model.pmsf:
+        from heterotree.methods.likelihood.analysis import guide_fit  # loads Numba
 
-    monitor.note("Fitting the mixture on a guide tree, for each site's posterior mean profile.")
-    return model.site_model(
-        *guide_fit(alignment, model, tree, (seed, _GUIDE_RUN), threads, monitor)
-    )
+        monitor.note("Fitting the mixture on a guide tree, for each site's posterior mean profile.")
+        found = guide_fit(alignment, model, tree, (seed, _GUIDE_RUN), threads, monitor)
+        model = model.site_model(*found)
+    if isinstance(model, SiteModel):
+        for caution in model.cautions:
+            monitor.warn(caution)
+        monitor.warn(
+            "Site profiles are fitted to the data but not counted as parameters, so do not compare "
+            "this likelihood, AIC or BIC with those of other models."
+        )
+    return model
 
 
 def write(run: Run, profiles: Floats | None) -> None:

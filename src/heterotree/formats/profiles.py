@@ -120,4 +120,4 @@ def _frequencies(words: list[str], size: int) -> Floats:
         values = np.full(size, np.nan)
     if not (values >= 0).all() or abs(values.sum() - 1) > _ROUNDING:
         raise InputError("frequencies must be numbers, none negative, that sum to 1.")
-    return values / float(values.sum())
+    return np.asarray(values / values.sum())

@@ -41,6 +41,8 @@ def sort_additions(terms: list[Term]) -> dict[str, Term]:
         role = next((r for r, pattern in _ROLES.items() if re.fullmatch(pattern, term.key)), None)
         if role is None:
             refuse_if_unsupported(term)
+            if term.key == "SSF":
+                raise InputError("+SSF is a profile for each site; give those with --site-profiles")
             if term.key == "GC":
                 raise InputError("+GC, continuous gamma rates, is for simulate only; use +G8")
             raise InputError(

@@ -18,6 +18,8 @@ from heterotree.models.model import naming_model
 DEFAULT_MODEL = "CAT-GTR+G4"
 MAX_COMPONENTS = 5000
 MAX_CLASSES = 16
+_MOST_STEPS = 3
+LONGEST = 100.0  # the prior on raw lengths ends here, since a history's cost grows with the length
 HYPERPRIOR_RATE = 0.1  # of the exponential priors on the lengths' rate and on the concentration
 
 # Papers also write CAT+GTR and CATGTR, and a bare CAT for CAT-F81.
@@ -66,6 +68,8 @@ def make_bayes_model(
             raise InputError("the data have only one state, and a model needs at least two")
         components, prefix, rest = _mixture(DEFAULT_MODEL if _is_auto(text) else text)
         first, *terms = parse_terms(rest)
+        if any(re.fullmatch(r"C[1-6]0|PM\d+|PMSF", term.key) for term in (first, *terms)):
+            raise InputError("bayes samples its own profiles; use CAT-LG+G4, or nCAT20-LG+G4")
         additions = sort_additions(terms)
         family = _family(first, alphabet)
         _refuse_unsupported(additions, family, components)
@@ -76,7 +80,7 @@ def make_bayes_model(
 
     exchange, shape = family.exchangeabilities, additions.get("rates")
     sampled = components != 1 or frequencies.source in ("counted", "estimated")
-    name = prefix + exchange.name.replace("GTR20", "GTR")
+    name = prefix + {"GTR20": "GTR", "GTR2": "F81"}.get(exchange.name, exchange.name)
     if not sampled and frequencies.source == "equal" and family.equal_label:
         name = family.equal_label + exchange.name.removeprefix(exchange.label)
     elif not sampled:
@@ -141,8 +145,17 @@ def _refuse_unsupported(additions: dict[str, Term], family: Family, components: 
             raise InputError(f"a mixture samples its own profiles; leave out +{term.text}")
         if role != "frequencies" and (role != "rates" or not term.key.startswith("G")):
             raise InputError(f"bayes does not take +{term.text}; the additions are +G4 and +F")
-    if family.exchangeabilities.label == "T92":
+    exchange = family.exchangeabilities
+    if exchange.label == "T92":
         raise InputError("bayes does not take T92; use HKY")
+    # The chance of a change that takes many steps is lost to rounding on short branches.
+    matrix = exchange.matrix(exchange.box.start)
+    linked = (matrix > 1e-6 * matrix.max()) | np.eye(len(matrix), dtype=bool)
+    if not np.linalg.matrix_power(linked, _MOST_STEPS).all():
+        raise InputError(
+            f"bayes needs a path of at most {_MOST_STEPS} changes between any two states, and "
+            "this model's rates of 0 allow none; use GTR or F81"
+        )
 
 
 def _branch_mean(text: str) -> float:

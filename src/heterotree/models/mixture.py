@@ -1,5 +1,6 @@
 """Models whose sites differ in their frequencies: profile mixtures, and a profile for each site."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -182,10 +183,12 @@ class SiteModel(Model):
 
     is_mixture = True
 
-    def __init__(self, plain: Model, profiles: Floats, name: str | None = None) -> None:
+    def __init__(
+        self, plain: Model, profiles: Floats, name: str | None = None, cautions: Sequence[str] = ()
+    ) -> None:
         vars(self).update(vars(plain))
         self.profiles = _shares(profiles)
-        self.name = name or self._exchange.label + self._rates.name
+        self.name, self.cautions = name or f"{self._exchange.label}+SSF{self._rates.name}", cautions
         self.free_parameters -= self._frequencies.free_parameters
 
     def parameters(self, x: Floats) -> dict[str, Any]:
@@ -194,7 +197,7 @@ class SiteModel(Model):
 
     def fixed_name(self, x: Floats) -> str:
         """To be used with the profiles' file."""
-        return self._exchange.name + self._rates.fixed_name(x)
+        return f"{self._exchange.name}+SSF{self._rates.fixed_name(x)}"
 
     def with_lineages(self, lineages: object) -> Model:
         assert lineages is None

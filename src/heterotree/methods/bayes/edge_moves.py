@@ -6,8 +6,9 @@ from heterotree.data.arrays import Floats
 from heterotree.data.planted import PlantedTree, Topology
 from heterotree.kernels import tree_draws
 from heterotree.kernels.tree_draws import OPTIONS
-from heterotree.methods.bayes.priors import LONGEST, accepts, draw_length_rate
+from heterotree.methods.bayes.priors import accepts, draw_length_rate
 from heterotree.methods.bayes.target import Target
+from heterotree.models.bayesian import LONGEST
 
 Rng = np.random.Generator
 

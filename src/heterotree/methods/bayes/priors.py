@@ -6,10 +6,7 @@ import numpy as np
 
 from heterotree.data.arrays import Floats
 from heterotree.methods.bayes.mixture import Mixture
-from heterotree.models.bayesian import HYPERPRIOR_RATE
-
-# The prior is cut off here, far past saturation, since a history's cost grows with the length.
-LONGEST = 100.0
+from heterotree.models.bayesian import HYPERPRIOR_RATE, LONGEST
 
 
 def draw_length_rate(lengths: Floats, mixture: Mixture, rng: np.random.Generator) -> float:

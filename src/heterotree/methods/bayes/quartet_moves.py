@@ -11,8 +11,9 @@ import numpy as np
 from heterotree.data.arrays import Floats, Ints
 from heterotree.data.planted import PlantedTree, Topology
 from heterotree.kernels import tree_draws
-from heterotree.methods.bayes.priors import LONGEST, accepts, draw_length_rate
+from heterotree.methods.bayes.priors import accepts, draw_length_rate
 from heterotree.methods.bayes.target import Target
+from heterotree.models.bayesian import LONGEST
 
 _STEP = 0.01  # in the logarithm of a length, for finite differences
 _FURTHEST = 1.5

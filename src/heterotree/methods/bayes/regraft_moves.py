@@ -9,8 +9,9 @@ from heterotree.data.arrays import Floats, Ints
 from heterotree.data.planted import PlantedTree, Topology
 from heterotree.kernels import opcodes as op
 from heterotree.kernels import planted, tree_draws
-from heterotree.methods.bayes.priors import LONGEST, accepts
+from heterotree.methods.bayes.priors import accepts
 from heterotree.methods.bayes.target import Target
+from heterotree.models.bayesian import LONGEST
 
 _LEAST_WEIGHT = 0.03
 _SOFTENING = 6.0  # in lnL: about how much a place's odds swing as the other parameters move

@@ -8,9 +8,9 @@ from heterotree.data.arrays import Floats
 from heterotree.kernels.length_draws import draw_lengths
 from heterotree.methods.bayes.engine import History
 from heterotree.methods.bayes.point import Point, Problem
-from heterotree.methods.bayes.priors import LONGEST, accepts, draw_length_rate, log_length_prior
+from heterotree.methods.bayes.priors import accepts, draw_length_rate, log_length_prior
 from heterotree.methods.bayes.target import likelihood_program
-from heterotree.models.bayesian import HYPERPRIOR_RATE
+from heterotree.models.bayesian import HYPERPRIOR_RATE, LONGEST
 
 Rng = np.random.Generator
 

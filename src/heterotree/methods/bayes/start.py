@@ -10,9 +10,9 @@ from heterotree.data.tree_edit import canonical, match_taxa, unroot
 from heterotree.methods.bayes.mixture import Mixture, exchange_matrix
 from heterotree.methods.bayes.mixture_moves import reallocate
 from heterotree.methods.bayes.point import Heated, Point, Problem
-from heterotree.methods.bayes.priors import LONGEST
 from heterotree.methods.bayes.regraft_moves import Mobility
 from heterotree.methods.parsimony.fitch import Fitch
+from heterotree.models.bayesian import LONGEST
 
 _TREE_SITES = 500  # so few that even a long alignment gives each chain another tree
 _USUAL_LENGTH = 0.05

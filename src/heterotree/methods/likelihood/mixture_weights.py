@@ -30,4 +30,4 @@ def best_weights(likelihoods: Floats, counts: Floats) -> Floats:
         slack_step = barrier - slack - slack / weights * step
         reach = 0.99 / max((-step / weights).max(), (-slack_step / slack).max(), 0.99)
         weights, slack = weights + reach * step, slack + reach * slack_step
-    return weights / float(weights.sum())
+    return np.asarray(weights / weights.sum())
