@@ -118,6 +118,7 @@ def test_a_part_without_data_adds_nothing(coding, write):
     [
         ("GTR+NH+G4, a = 1-4500", {}, "part 'a': .*non-homogeneous"),
         ("DNA, a = 1-4500", {"model": "GTR+PM2"}, "profile mixture"),
+        ("HKY, a = 1-4500", {"model": "GTR+PM2+G4"}, "profile mixture"),
         ("DNA, a = 1-4500", {"all_roots": True}, "--all-roots"),
         ("LG, a = 1-4500", {}, "part 'a': .*for protein"),
         ("JC+ASC, a = 1-4500", {}, "part 'a': .*invariant"),
@@ -129,6 +130,18 @@ def test_bad_requests_are_refused_before_any_work(coding, write, tmp_path, text,
     with pytest.raises(InputError, match=words):
         heterotree.fit(*coding, partitions=write("p.txt", text), out=tmp_path / "out", **options)
     assert not (tmp_path / "out").exists()
+
+
+def test_a_model_that_the_file_overrides_is_warned_of(coding, write):
+    parts = write("p.txt", "JC, a = 1-9\nK2P, b = 10-.")
+    found = heterotree.fit(*coding, model="GTR+I", partitions=parts, **QUICK)
+    assert [part["model"] for part in found.partitions] == ["JC+I", "K2P+I"]
+    assert any("overrides -m GTR+I" in text for text in found.record["warnings"])
+
+
+def test_a_dry_run_lists_the_files_of_the_parts(coding):
+    plan = heterotree.infer(coding[0], model="HKY+I+G4", partitions="codons", dry_run=True)
+    assert "partitions.nex" in plan.to_json()
 
 
 def test_a_changed_file_is_another_run(coding, write, tmp_path):

@@ -25,7 +25,7 @@ def nexus(body, block="sets"):
     "text",
     [
         "DNA, early = 1-9\\3, 2-9\\3\nDNA, third = 3-9\\3\nDNA, 12S = 10-12",
-        "# made by hand\nHKY{2,1},early=1-9/3 2-9/3\n\nDNA ,\tthird = 3 - 9 \\ 3 # fast\nJC,12S=10-.",
+        "# mine\nHKY{2,1},early=1-9/3 2-9/3\n\nDNA ,\tthird = 3 - 9 \\ 3 # fast\nJC,12S=10-.",
         "early = 1-2, 4-5, 7, 8;\nthird = 3\u20139\\3;\n'12S' = 10-end,",
         SETS,
         SETS.replace(";", "\n"),
@@ -114,10 +114,10 @@ def test_ranges_take_a_stride_where_it_is_shorter():
     [
         ("DNA", "dna", "HKY+G4", "HKY+G4"),
         ("DNA", "dna", "auto", "auto"),
-        ("DNAX", "dna", "HKY+F+G4", "HKY+G4+FO"),
-        ("ASC_DNA", "dna", "GTR+G4", "GTR+G4+ASC"),
+        ("DNAX", "dna", "HKY+F+G4", "HKY+FO+G4"),
+        ("ASC_DNA", "dna", "GTR+G4", "GTR+ASC+G4"),
         ("DNA+G4m", "dna", "JC", "GTR+G4"),
-        ("HKY", "dna", "GTR+FO+I+R3", "HKY+I+R3"),
+        ("HKY", "dna", "GTR+FO+I+R3", "HKY+FO+I+R3"),
         ("HKY", "dna", "auto", "HKY"),
         ("GTR+FC+IU{0.2}+G4m{0.5}", "dna", "JC", "GTR+FC+I{0.2}+G4{0.5}"),
         ("LGF", "protein", "auto", "LG+F+G4"),

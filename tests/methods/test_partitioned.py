@@ -14,12 +14,13 @@ from heterotree.data.partitions import Part
 from heterotree.data.planted import plant_tree
 from heterotree.data.recoding import named_scheme
 from heterotree.kernels.opcodes import STATES
-from heterotree.methods.likelihood.analysis import make_problem
+from heterotree.methods.likelihood.analysis import fit_tree, make_problem
 from heterotree.methods.likelihood.gradient import TreeGradient, evaluate, mean_rates
 from heterotree.methods.likelihood.graphs import sink_rows
 from heterotree.methods.likelihood.regraft import score_moves
 from heterotree.methods.likelihood.scored import Scored
 from heterotree.models.partitioned import make_partitioned
+from heterotree.runs.monitor import Monitor
 
 KINDS = [("GTR+FO+G4", None), ("GTR2+FO+I", "ry"), ("JC+R3", None), ("GTR+F", "agy")]
 
@@ -129,3 +130,31 @@ def test_threads_change_no_digit():
         found.append([at.log_likelihood, *at.lengths, *by_values])
     assert {part.threads for part in engine.parts} == {1, 3}  # both over parts and within one
     assert found[0] == found[1]
+
+
+class Interrupted(Monitor):
+    """Stops a fit once some of its parts have been fitted by themselves."""
+
+    def __init__(self):
+        self.states, self.armed = {}, True
+
+    def save(self, key, state):
+        self.states[key] = state
+        if self.armed and state.get("done") == 2:
+            self.armed = False
+            raise KeyboardInterrupt
+
+    def restore(self, key):
+        return self.states.get(key)
+
+
+def test_a_fit_resumes_among_the_parts():
+    alignment, tree = simulated(7, 300, 7)
+    parts = [Part(f"p{k}", np.arange(k, 300, 3), "HKY+R3") for k in range(3)]
+    model, monitor = make_partitioned(parts, alignment), Interrupted()
+    with pytest.raises(KeyboardInterrupt):
+        fit_tree(alignment, model, tree, threads=1, monitor=monitor)
+    resumed, straight = (
+        fit_tree(alignment, model, tree, threads=1, monitor=each) for each in (monitor, Monitor())
+    )
+    assert resumed.values.tolist() == straight.values.tolist()

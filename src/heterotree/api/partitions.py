@@ -79,7 +79,10 @@ def load_parts(
         settled.append(part)
         used |= uses_model
     if not used:
-        monitor.warn(f"-m {model} is not used, since {given} gives every part a model.")
+        monitor.warn(
+            f"{given} names a model for every part, which overrides -m {model}. The first part "
+            f"has {settled[0].text}. To have -m apply, take the models out of the file."
+        )
     if (free := [part.name for part in settled if part.rate is None]) and len(free) < len(parts):
         raise InputError(
             f"{given} gives a rate in braces for some parts, but none for {list_names(free, 5)}. "
@@ -162,7 +165,8 @@ def spell(text: str, recoding: str | None) -> str:
 def format_parts(parts: Sequence[Part], source: Source) -> str:
     """A partition file for the alignment as it was given."""
     ranges = {p.name: " ".join(format_ranges(source.kept_sites[p.sites])) for p in parts}
-    models = [(spell(p.text or "auto", p.recoding and p.recoding.name), p.rate) for p in parts]
+    schemes = (part.recoding.name if part.recoding else None for part in parts)
+    models = [(spell(p.text or "auto", s), p.rate) for p, s in zip(parts, schemes, strict=True)]
     return format_sets(ranges, models)
 
 

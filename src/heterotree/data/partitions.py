@@ -29,10 +29,6 @@ class Part:
         return own if self.recoding is None else recode_alignment(own, self.recoding)
 
 
-def codon_parts(num_sites: int) -> list[Part]:
-    return [Part(f"codon{k + 1}", np.arange(k, num_sites, 3)) for k in range(3)]
-
-
 def part_of_site(parts: Sequence[Part], num_sites: int) -> Ints:
     """Each site's part, or -1."""
     owner = np.full(num_sites, -1)

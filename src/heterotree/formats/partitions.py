@@ -214,7 +214,7 @@ def _definition(command: str, text: str) -> tuple[bool, str, str]:
 
 def _choose(names: list[str], chosen: str | None) -> str:
     numbered: Mapping[str, str] = {str(k): name for k, name in enumerate(names, 2)}  # as MrBayes
-    if chosen in names or chosen in numbered:
+    if chosen is not None and (chosen in names or chosen in numbered):
         return chosen if chosen in names else numbered[chosen]
     if len(names) == 1 and chosen is None:
         return names[0]

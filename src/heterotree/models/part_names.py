@@ -39,9 +39,9 @@ def names_a_model(text: str) -> bool:
 
 
 def part_model(text: str, default: str, kind: Kind, *, inherit: bool) -> tuple[str, bool]:
-    """The model string that a file's `text` stands for, and whether `default` has a share in it.
+    """The model string that a file's `text` stands for, and whether that honours `default`.
 
-    With `inherit`, a bare name takes its rate terms from `default`, as in RAxML and IQ-TREE.
+    With `inherit`, a bare name takes its further terms from `default`, as in RAxML and IQ-TREE.
     """
     first, *rest = (_respell(term.strip()) for term in _terms(text))
     bare, extra = not rest and "{" not in first, []
@@ -62,12 +62,10 @@ def part_model(text: str, default: str, kind: Kind, *, inherit: bool) -> tuple[s
     if not (bare and inherit):
         return "+".join([first, *extra, *rest]), False
     matrix, *terms = _terms(default)
-    roles = _additions(default)
-    shared = [roles[role].key for role in ("invariant sites", "rates") if role in roles]
-    rates = [term for term in terms if _key(term) in shared]
-    if not rates and matrix.strip().upper() in AUTOMATIC and key in PROTEIN_MATRICES:
-        rates = ["G4"]  # such files are written for RAxML's PROTGAMMA
-    return "+".join([first, *extra, *rates]), bool(shared)
+    varies = _additions(default).keys() & {"invariant sites", "rates"}
+    if not varies and _key(matrix) in AUTOMATIC and key in PROTEIN_MATRICES:
+        terms.append("G4")  # such files are written for RAxML's PROTGAMMA
+    return _overridden("+".join([first, *terms]), extra), _key(matrix) in (key, *AUTOMATIC)
 
 
 def for_recoded(text: str, *, any_values: bool) -> str:
@@ -111,4 +109,4 @@ def _overridden(text: str, additions: list[str]) -> str:
     own = _additions(text)
     new = sort_additions(parse_terms("+".join(additions)))
     lost = [own[role].key for role in new if role in own]
-    return "+".join([first, *(term for term in rest if _key(term) not in lost), *additions])
+    return "+".join([first, *additions, *(term for term in rest if _key(term) not in lost)])

@@ -15,6 +15,7 @@ from heterotree.data.arrays import Floats, Ints
 from heterotree.data.partitions import Part
 from heterotree.errors import InputError
 from heterotree.models.coordinates import FIXED, Box, join_boxes, make_box
+from heterotree.models.lineages import Lineages
 from heterotree.models.model import Model, make_model
 from heterotree.models.process import Process, ProcessGradient
 from heterotree.models.propagators import Spectrum
@@ -142,6 +143,10 @@ class PartitionedModel(Model):
     def fixed_name(self, x: Floats) -> str:
         """No one string can hold the values: they go into a partition file."""
         return self.name
+
+    def with_lineages(self, lineages: Lineages | None) -> Model:
+        assert lineages is None
+        return self
 
     def nested(self) -> list[Model]:
         """Every part under its simplest model. From there each part goes on by itself."""
