@@ -181,3 +181,23 @@ def test_a_full_disk_leaves_no_partial_file_and_the_run_can_go_on(tmp_path, monk
 def test_bad_seeds(seed):
     with pytest.raises(InputError, match="--seed"):
         start(None, seed=seed)
+
+
+def test_files_declared_while_working_stay_the_runs_own(tmp_path):
+    def attempt(stop):
+        run = Run("infer", {}, {}, out=tmp_path, seed=1)
+        with run.working(["early.txt"]):
+            run.write("early.txt", "")
+            run.declare(["early.txt", "late.txt"])
+            run.write("late.txt", "")
+            if stop:
+                raise KeyboardInterrupt
+            return run.finish({})
+
+    (tmp_path / "late.txt").write_text("mine")
+    with pytest.raises(InputError, match="in the way"):
+        attempt(False)
+    (tmp_path / "late.txt").unlink()
+    with pytest.raises(KeyboardInterrupt):
+        attempt(True)
+    assert attempt(False)["files"] == ["early.txt", "late.txt"]

@@ -163,6 +163,8 @@ def check(
             f"check tests the data against a homogeneous model, but {model} lets composition "
             "vary among lineages. Leave out -m, or give a model such as GTR+G4 or LG+G4."
         )
+    if getattr(fitted, "pmsf", False):
+        raise InputError(f"check draws new sites, which {model} has no profiles for. Drop +PMSF.")
     monitor.note(f"Model {fitted.name}, seed {run.seed}.")
     cost = plan_check(kept, fitted, bool(given), replicates, threads)
     if dry_run:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from heterotree.api import topology_tests
 from heterotree.api.ancestors import name_ancestors
 from heterotree.data.names import list_names
 from heterotree.data.tree import Tree, gc_composition
@@ -25,6 +26,7 @@ _MODEL_FILE = "model.nwk"
 _TABLE_FILE = "compositions.tsv"
 _FIGTREE_FILE = "compositions.nex"
 _ROOTINGS_FILE = "rootings.tsv"
+_SEVERAL = " To compare several G+C contents, give `fit` a list such as gc=0.4,0.5,0.6."
 
 
 def read_composition(given: RootComposition | None) -> list[float] | None:
@@ -38,7 +40,7 @@ def read_composition(given: RootComposition | None) -> list[float] | None:
     if not (len(values) and ((values > 0) & (values < 1)).all()):
         raise InputError(
             f"--root-composition is '{given}', but must be a G+C content such as 0.6, "
-            "or each state's frequency, all above 0 and below 1."
+            f"or each state's frequency, all above 0 and below 1.{_SEVERAL}"
         )
     return [float(value) for value in values]
 
@@ -61,6 +63,8 @@ def apply_options(model: Model, composition: list[float] | None, all_roots: bool
         raise InputError(
             f"--root-composition needs {alphabet.size} frequencies that add up to 1, in the order "
             f"{alphabet.states}{', or one G+C content' * (alphabet.kind == 'dna')}."
+            + _SEVERAL
+            * (alphabet.kind == "dna")
         )
     shifts = lineages.axes.project(pi / pi.sum()).clip(-MAX_SHIFT, MAX_SHIFT)
     if np.abs(lineages.compositions(shifts) - pi / pi.sum()).max() > 1e-3:
@@ -90,9 +94,11 @@ def describe(fit: Fit, model: Model) -> tuple[Tree, Record]:
         interval = fit.root_gc_interval and list(fit.root_gc_interval)
         record["root_gc"] = {"estimate": float(at_node[-1, 1:3].sum()), "interval": interval}
     if fit.rootings:
+        branches = [names[rooting.node] for rooting in fit.rootings]
         record["rootings"] = [
-            {"branch": names[r.node], "log_likelihood": r.log_likelihood, "support": r.support}
-            for r in fit.rootings
+            {"branch": branch, "log_likelihood": r.log_likelihood, "support": r.support}
+            | topology_tests.entry(r.tests, branches)
+            for branch, r in zip(branches, fit.rootings, strict=True)
         ]
     return replace(fit.tree, lengths=substitutions, compositions=None), record
 
@@ -117,6 +123,7 @@ def findings(record: Record) -> list[str]:
             change = row["log_likelihood"] - rootings[0]["log_likelihood"]
             side = taxa[names.index(row["branch"])]
             lines.append(f"  support {row['support']:4.0%}, lnL {change:7.2f}: beside {side}")
+        lines += topology_tests.rooting_findings(rootings)
     return lines
 
 
@@ -145,10 +152,22 @@ def write(run: Run, record: Record, states: str) -> None:
     if rootings := record.get("rootings"):
         taxa = dict(zip(names, _taxa_beside(tree), strict=True))
         rows = [
-            (r["branch"], f"{r['log_likelihood']:.3f}", f"{r['support']:.3f}", taxa[r["branch"]])
+            [
+                r["branch"],
+                f"{r['log_likelihood']:.3f}",
+                f"{r['support']:.3f}",
+                taxa[r["branch"]],
+                *topology_tests.cells(r),
+            ]
             for r in rootings
         ]
-        header = ["branch", "log_likelihood", "support", "taxa_below"]
+        header = [
+            "branch",
+            "log_likelihood",
+            "support",
+            "taxa_below",
+            *topology_tests.columns(rootings[0]),
+        ]
         run.write(_ROOTINGS_FILE, format_table(header, rows))
 
 

@@ -17,7 +17,7 @@ from heterotree.data.alignment import Alignment
 from heterotree.data.alphabet import Kind
 from heterotree.data.partitions import Part
 from heterotree.errors import InputError
-from heterotree.models.partitioned import with_model
+from heterotree.models.partitioned import part_counts, with_model
 from heterotree.runs.folder import Record
 from heterotree.runs.run import Run
 from heterotree.statistics.information import TITLES, Name
@@ -220,14 +220,8 @@ def _candidates(request: Record, kept: Alignment, source: Source, extended: bool
     candidates = make_candidates(models, kept.alphabet, extended=extended, **narrowed)
     if candidates.grid and any(narrowed.values()):
         for text in _texts(replace(candidates, listed=())):
-            _check_narrowed(text, kept, source, candidates.grid.imposed)
+            likelihood.prepare_model(text, kept, source)
     return candidates
-
-
-def _check_narrowed(text: str, kept: Alignment, source: Source, imposed: str) -> None:
-    model = likelihood.prepare_model(text, kept, source)
-    if not imposed and (model.lineages is not None or model.is_mixture):
-        raise InputError(f"--matrices takes plain matrices, but gives {text}. Use --models.")
 
 
 def _part_candidates(request: Record, part: Part, kept: Alignment) -> tuple[Alignment, Candidates]:
@@ -236,9 +230,9 @@ def _part_candidates(request: Record, part: Part, kept: Alignment) -> tuple[Alig
     if has_ascertainment(part.text or "auto"):
         models = [text + "+ASC" * (not has_ascertainment(text)) for text in models]
     narrowed = {key: request[key] for key in ("matrices", "rates")}
-    candidates = make_candidates(models, own.alphabet, **narrowed)
+    candidates, counts = make_candidates(models, own.alphabet, **narrowed), part_counts(own)
     for text in _texts(candidates) if any(narrowed.values()) else models:
-        with_model(replace(part, text=text), own)
+        with_model(replace(part, text=text), own, counts)
     return own, candidates
 
 

@@ -42,6 +42,8 @@ class SimulationModel:
     ) -> None:
         rest = without_continuous_gamma(text)
         model = make_model(rest, alphabet, None)
+        if getattr(model, "pmsf", False):
+            raise InputError("+PMSF takes each site's profile from data. Simulate without it.")
         self._terms, self._ts_tv, self._shape = parse_terms(rest), ts_tv, None
         if tree_gives_compositions and model.lineages is None:
             for term in self._terms[1:]:

@@ -10,7 +10,7 @@ from heterotree.models.exchangeabilities import Exchangeabilities
 from heterotree.models.frequencies import Frequencies, StrandFrequencies
 from heterotree.models.model import Model
 from heterotree.models.nesting import nested_rates, rate_starts
-from heterotree.models.rates import FreeRates, Gamma, Invariant, Rates, logit
+from heterotree.models.rates import MAX_ALPHA, FreeRates, Gamma, Invariant, Rates, logit
 
 # Where the simpler model lies in the richer. At an irregular place, some parameters lose their
 # meaning or several are at their limits, and the likelihood ratio has no chi-square form.
@@ -100,18 +100,32 @@ def _rates_like(rates: Rates, other: Rates, x: Floats) -> list[Floats]:
     variable = rates.variable if isinstance(rates, Invariant) else rates
     if "{" in rates.name or not rates.box.size:
         return [rates.box.start]
-    if not other.name and not isinstance(variable, FreeRates):
-        equal = np.append(variable.box.upper, rates.box.lower[variable.box.size :])
-        return [equal, rates.box.start]
-    if not isinstance(variable, FreeRates) or other.count < rates.count:
-        return [rates.box.start]
+    if not isinstance(variable, FreeRates):
+        return [*_gamma_like(rates, other, x), rates.box.start]
     speeds, weights = other.classes(x)
+    if variable is not rates and other.count < rates.count and not isinstance(other, Invariant):
+        speeds, weights = np.append(speeds, 0.0), np.append(weights, 1e-8)
+    while len(speeds) < rates.count:  # the fastest class in two equal halves
+        fastest = speeds.argmax()
+        weights = weights * np.where(np.arange(len(speeds)) == fastest, 0.5, 1)
+        speeds, weights = np.append(speeds, speeds[fastest]), np.append(weights, weights[fastest])
     order = np.argsort(speeds, kind="stable")
     speeds, weights = _fewer_classes(speeds[order] + 1e-6, weights[order], rates.count)
+    others = [rates.box.start] * (other.count < rates.count)  # equal halves have no slope to part
     if variable is rates:
-        return [variable.coordinates(speeds, weights)]
+        return [variable.coordinates(speeds, weights), *others]
     moving = variable.coordinates(speeds[1:], weights[1:] / weights[1:].sum())
-    return [np.append(moving, logit(weights[0]))]
+    return [np.append(moving, logit(weights[0])), *others]
+
+
+def _gamma_like(rates: Rates, other: Rates, x: Floats) -> list[Floats]:
+    """+I, +G or both, where they match `other`, if they can."""
+    if not _place_of_rates(rates, other):
+        return []
+    shape = other.parameters(x).get("alpha", MAX_ALPHA)
+    share = max(other.parameters(x).get("invariant", 0.0), 1e-9)
+    wanted = ["+G" in rates.name, isinstance(rates, Invariant)]
+    return [np.array([np.log(shape), logit(share)])[wanted]]
 
 
 def _fewer_classes(rates: Floats, weights: Floats, count: int) -> tuple[Floats, Floats]:

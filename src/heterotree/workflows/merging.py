@@ -18,6 +18,7 @@ from heterotree.workflows.select import Settings, make_table
 from heterotree.workflows.select_candidates import Candidates
 from heterotree.workflows.select_parts import Group, Members, Outcome, PartFitter
 
+_LONGEST_NAME = 40
 _LEAST_NEIGHBOURS = 3
 _PAIRS = 150  # with few groups, each has more neighbours, up to about this many pairs
 
@@ -73,7 +74,9 @@ def _names(groups: list[Group], parts: Sequence[Part]) -> list[str]:
     names, taken = [], {part.name.lower() for part in parts}
     for group in groups:
         own = [parts[member].name for member in group.members]
-        name = "_".join(own) if len(own) <= 3 else f"{own[0]}_and_{len(own) - 1}_more"
+        name = "_".join(own)
+        if len(own) > 1 and len(name) > _LONGEST_NAME:
+            name = f"{own[0]}_and_{len(own) - 1}_more"
         while len(own) > 1 and name.lower() in taken:
             name += "_"
         names.append(name)

@@ -57,9 +57,7 @@ def rank_models(
         tree = shared.with_lengths_of(plain)
         for model in models:
             if not _is_plain(model):
-                _fit_alone(
-                    bench, model, shared.rooted(plain) if shared.has_root else tree, settings
-                )
+                _fit_alone(bench, model, settings.tree or tree, settings)
     entries = bench.ranked(candidates)
     fits = ((e.model.name, e.log_likelihood, e.parameters, e.surcharge) for e in entries)
     record = {

@@ -10,6 +10,7 @@ from heterotree.models.additions import make_rates, sort_additions
 from heterotree.models.families import AUTOMATIC
 from heterotree.models.grammar import Term, format_values, parse_terms
 from heterotree.models.matrices import PROTEIN_MATRICES
+from heterotree.models.model import make_model
 
 # The most general come first, so that their likelihoods bound those of the rest.
 _UNEQUAL = "GTR TVM TIM TIM2 TIM3 TN K3Pu TPM2u TPM3u HKY F81"
@@ -130,6 +131,10 @@ def _spell(term: Term) -> str:
 
 
 def _matrices(alphabet: Alphabet, given: Sequence[str], frequencies: str) -> list[str]:
+    for name in given:
+        model = make_model(name, alphabet, None)
+        if is_automatic(name) or model.num_classes > 1 or model.lineages or model.ascertainment:
+            raise InputError(f"--matrices takes plain matrices, but has {name}. Use --models.")
     if alphabet.kind == "protein":
         endings = [frequencies] if frequencies else ["", "+F"]
         names = given or PROTEIN_MATRICES.values()

@@ -8,11 +8,10 @@ from heterotree.data.arrays import Ints
 from heterotree.data.planted import plant_tree
 from heterotree.data.tree import Tree
 from heterotree.data.tree_edit import canonical, root_at_midpoint, root_near_outgroup, unroot
-from heterotree.methods.likelihood.climb import USUAL, Climber
+from heterotree.methods.likelihood import homogeneous
 from heterotree.methods.likelihood.fitting import Fitter
 from heterotree.methods.likelihood.scale import try_other_scales
 from heterotree.methods.likelihood.scored import Scored
-from heterotree.methods.parsimony.fitch import Fitch
 from heterotree.workflows.select_bench import TOLERANCE, Bench, Frame
 
 
@@ -59,25 +58,15 @@ def begin(bench: Bench, given: Tree | None, keep_lengths: bool, seed: int) -> Sh
         start = Scored(planted, bench.first, found.values)
     else:
         fitter = Fitter(bench.engine, bench.stage, "start", free)
-        usable = fitter.with_usable_lengths(planted, bench.first)
+        usable = planted if keep_lengths else fitter.with_usable_lengths(planted, bench.first)
         start = fitter.run(Scored(usable, bench.first, bench.first.start), "", 0.5)
-    start = try_other_scales(bench.engine, start, TOLERANCE, free) if not found else start
+        start = try_other_scales(bench.engine, start, TOLERANCE, free)
     bench.begin(Frame(planted, free), start)
     return SharedTree(tree, branch, given)
 
 
 def _short_search(bench: Bench, seed: int) -> Scored:
-    """One climb from a parsimony tree. The ranking of models hardly depends on the rest."""
-    engine, model, stage = bench.engine, bench.first, bench.stage
-    if (state := stage.restore("tree")) is not None:
-        return Scored.from_state(state, model)
+    """The opening of a tree search. The ranking of models hardly depends on the rest."""
+    stage, seeds = bench.stage, [(seed, 0)]
     stage.show(0, None, "finding a tree")
-    rng, guide = np.random.default_rng([seed, 5]), Fitch(engine.patterns, engine.weights)
-    fitter = Fitter(engine, stage, "pilot")
-    start = fitter.with_usable_lengths(guide.build_tree(rng), model)
-    best = fitter.run(Scored(start, model, model.start), "", 1.0)
-    if best.tree.topology.num_tips > 3:
-        best = Climber(engine, guide, rng).climb(best, USUAL)
-    best = try_other_scales(engine, fitter.run(best, "climbed", 0.1), 0.1)
-    stage.save("tree", best.to_state())
-    return best
+    return homogeneous.search(bench.problem, bench.first, (), True, seeds, stage, patience=0)[0]
