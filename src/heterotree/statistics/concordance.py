@@ -21,7 +21,8 @@ _WORDS_AT_ONCE = 2**17
 class Concordance:
     """The mean shares of a quartet's decisive sites that favour the branch and its two rivals.
 
-    Quartets with no decisive site count only towards `sites`, the mean number of those.
+    `sites` is the mean number of those sites. As in IQ-TREE, a quartet that has none favours
+    nothing, so with much missing data the shares add up to less than 1.
     """
 
     concordant: float
@@ -62,7 +63,7 @@ def site_concordance(
         pieces = (drawn[:, first[k : k + step]] for k in range(0, len(first), step))
         counts = np.hstack([_decisive_sites(planes[piece]) for piece in pieces])
         totals = counts.sum(0)
-        shares = counts / np.maximum(totals, 1) @ times / max(times[totals > 0].sum(), 1)
+        shares = counts / np.maximum(totals, 1) @ times / quartets
         rivals = float(shares[1:].max()), float(shares[1:].min())
         found[split] = Concordance(float(shares[0]), rivals, float(totals @ times / quartets))
     return found

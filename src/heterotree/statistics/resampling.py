@@ -69,8 +69,7 @@ class Resampler:
     def pattern_weights(
         self, pattern_of_site: Ints, replicate: int, scheme: Scheme = "bootstrap"
     ) -> Floats:
-        weights: Floats = np.bincount(pattern_of_site, self.weights(replicate, scheme))
-        return weights
+        return np.bincount(pattern_of_site, self.weights(replicate, scheme)).astype(float)
 
 
 def _halves(sizes: Ints, rng: np.random.Generator) -> Ints:

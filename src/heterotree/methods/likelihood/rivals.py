@@ -107,7 +107,8 @@ class Rivals:
             some = np.append(sinks[0], sinks[first : first + step])
             program = engine.link(graph, some, host.model.num_classes, groups)
             ratios.append(engine.run(program, lengths, spectrum).states.sum(1, dtype=float))
-        return np.log(np.concatenate(ratios) + 1e-12)
+        gains: Floats = np.log(np.concatenate(ratios) + 1e-12)
+        return gains
 
     def _with_own_compositions(self, rival: Rival) -> tuple[Rival, Floats]:
         """The host's compositions suit the host, and would overstate its lead."""

@@ -10,9 +10,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from heterotree.data.arrays import Bools, Floats
+from heterotree.data.constraint import Constraint
 from heterotree.data.planted import PlantedTree
 from heterotree.methods.likelihood.climb import NARROW, WIDE, Climber
-from heterotree.methods.likelihood.constrained import Constraint
 from heterotree.methods.likelihood.optimize import optimize
 from heterotree.methods.likelihood.patches import gains_above, open_length
 from heterotree.methods.likelihood.regraft import score_moves

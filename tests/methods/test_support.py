@@ -1,0 +1,127 @@
+import itertools
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from twins import code_counts, random_tree
+
+import heterotree
+from heterotree.data.splits import inner_splits
+from heterotree.methods.likelihood import replicates
+from heterotree.methods.likelihood.analysis import scored_of, search_tree
+from heterotree.methods.likelihood.gradient import evaluate
+from heterotree.methods.likelihood.replicates import Job, replicate_tree, search_replicates
+from heterotree.methods.likelihood.rivals import Rivals, with_rivals
+from heterotree.methods.likelihood.support import assess
+from heterotree.methods.likelihood.ultrafast import Ultrafast
+from heterotree.models.model import make_model
+from heterotree.runs.monitor import Monitor
+from heterotree.statistics.resampling import Rell
+
+
+def job_for(text, taxa=9, sites=120):
+    tree = random_tree(taxa, np.random.default_rng(taxa))
+    protein = text.startswith("LG")
+    data = heterotree.simulate(tree, "LG" if protein else "K80{3}", sites=sites, seed=1).alignment
+    if "ASC" in text:
+        data = data.take_sites(np.flatnonzero(np.ptp(data.codes, axis=0)))
+    model = make_model(text, data.alphabet, code_counts(data), data)
+    fit = search_tree(data, model, fast=True, seed=1, threads=1, monitor=Monitor())
+    return Job(data, model, fit, 1)
+
+
+def rivals_for(job):
+    problem = job.problem(1)
+    host = scored_of(problem, job.model, job.fit)
+    return problem, Rivals(*(problem.rooted() if job.model.lineages else problem).near(host))
+
+
+def site_logs(engine, scored):
+    return evaluate(engine, scored.tree, scored.spectrum).pattern_log_likelihoods
+
+
+@pytest.mark.parametrize("text", ["HKY+G4", "K80+ASC", "LG+C10"])
+def test_a_rivals_site_gains_are_those_of_its_whole_tree(text):
+    _, rivals = rivals_for(job_for(text))
+    engine, host, count = rivals.engine, rivals.host, 0
+    for batch, sites in rivals.neighbours():
+        for rival, found in zip(batch, sites, strict=True):
+            whole = host.with_tree(with_rivals(host.tree, [rival]))
+            expected = site_logs(engine, whole) - site_logs(engine, host)
+            assert found == pytest.approx(expected, abs=2e-3)
+            assert rival.gain == pytest.approx(found @ engine.weights)
+            count += 1
+    assert count == 12
+
+
+@pytest.mark.parametrize(("text", "taxa"), [("JC", 4), ("JC", 12), ("T92+NHS", 4), ("T92+NH", 8)])
+def test_the_neighbours_are_the_two_other_resolutions_of_every_unrooted_branch(text, taxa):
+    problem, rivals = rivals_for(job_for(text, taxa))
+
+    def shape(*chosen):
+        tree = with_rivals(rivals.host.tree, chosen)
+        tree = tree.with_lengths(tree.lengths + 1)
+        return frozenset(inner_splits(replicate_tree(problem, tree, 1)))
+
+    shapes = [shape(rival) for batch, _ in rivals.neighbours() for rival in batch]
+    assert len(set(shapes)) == len(shapes)
+    assert sorted(s for each in shapes for s in shape() - each) == sorted([*shape()] * 2)
+
+
+def test_each_replicate_takes_the_best_set_of_rivals_that_do_not_overlap():
+    job = job_for("JC", 9, 40)
+    problem, rivals = rivals_for(job)
+    pool = Ultrafast(rivals, Rell(job.resampler(), 60, problem.pattern_of_site), None, False)
+    for batch in rivals.neighbours():
+        pool.add_neighbours(*batch)
+    taken, gains = pool._choose(), np.array(pool._gains)
+
+    def apart(some):
+        nodes = [node for k in some for node in pool.pool[k].region]
+        return len(set(nodes)) == len(nodes)
+
+    sets = [list(some) for k in range(4) for some in itertools.combinations(range(12), k)]
+    best = np.max([gains[some].sum(0) for some in filter(apart, sets)], axis=0)
+    assert (gains * taken).sum(0) == pytest.approx(best, abs=1e-4)
+    assert all(apart(np.flatnonzero(column)) for column in taken.T)
+    assert taken.sum(0).max() > 1
+
+
+def test_the_ultrafast_bootstrap_follows_the_standard_one_on_the_same_replicates():
+    found = assess(job_for("JC", 12), {"ufboot": 60, "bootstrap": 60}, 1, Monitor()).values
+    fast, slow = (np.array(list(values.values())) for values in found.values())
+    assert slow.min() < 0.8
+    assert np.abs(fast - slow).mean() < 0.06
+
+
+def lengths_of(trees):
+    return [(tree.parent.tolist(), tree.lengths[:-1].tolist()) for tree in trees]
+
+
+def test_a_standard_replicate_does_not_depend_on_the_best_tree_or_on_workers(monkeypatch):
+    job = job_for("HKY")
+    expected = lengths_of(search_replicates(job, "bootstrap", 4, 1, Monitor()))
+    other = replace(job, fit=replace(job.fit, tree=random_tree(9, np.random.default_rng(0))))
+    monkeypatch.setattr(replicates, "_WORTH_WORKERS", 0.0)
+    assert lengths_of(search_replicates(other, "bootstrap", 4, 2, Monitor())) == expected
+
+
+class Recorder(Monitor):
+    def __init__(self, states=()):
+        self.restored, self.saved = dict(states), {}
+
+    def save(self, key, state):
+        self.saved[key] = state
+
+    def restore(self, key):
+        return self.restored.get(key)
+
+
+@pytest.mark.parametrize("method", ["ufboot", "jackknife"])
+def test_a_run_resumes_to_the_same_trees_without_repeating_work(method):
+    job, whole = job_for("HKY"), Recorder()
+    expected = assess(job, {method: 8}, 1, whole).trees[method]
+    resumed = Recorder(list(whole.saved.items())[:5])
+    assert lengths_of(assess(job, {method: 8}, 1, resumed).trees[method]) == lengths_of(expected)
+    reused = [key for key, state in resumed.saved.items() if state is whole.saved[key]]
+    assert len(reused) == 5
