@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Literal, TypedDict, Unpack, overload
 import numpy as np
 
 from heterotree.api import auto, likelihood, select_result
+from heterotree.api import partitions as partition_files
 from heterotree.api.auto import add_selection, choose_for_parts, choose_model
 from heterotree.api.dry_run import DryRun, describe_plan
 from heterotree.api.inputs import FilePath, Names, TreeSource, check_count, load_trees
@@ -16,6 +17,7 @@ from heterotree.api.source import AlignmentSource, Source
 from heterotree.data.alignment import Alignment
 from heterotree.data.alphabet import Kind
 from heterotree.data.partitions import Part
+from heterotree.data.tree import Tree
 from heterotree.errors import InputError
 from heterotree.models.partitioned import part_counts, with_model
 from heterotree.runs.folder import Record
@@ -119,10 +121,10 @@ def select(
         files = likelihood.ModelRequest(text).inputs
         inputs |= {f"{role} {number + 1}": file for role, file in files.items()}
     if partitions is not None:
-        from heterotree.api import partitions as reader
-
-        inputs, options = inputs | reader.inputs(partitions), options | reader.options(partitions)
-    trees, start = [], None
+        inputs |= partition_files.inputs(partitions)
+        options |= partition_files.options(partitions)
+    trees: list[Tree] = []
+    start = None
     if tree is not None:
         trees, inputs["tree"] = load_trees(tree)
     run = Run("select", inputs, options, out=out, seed=seed, force=force, quiet=quiet)
@@ -142,7 +144,7 @@ def select(
         auto.note_variable_sites(asked[0][1], kept, monitor)
     else:
         likelihood.prepare_model("auto", kept, source)
-        parts = reader.load_parts(partitions, "auto", kept, source, monitor)
+        parts = partition_files.load_parts(partitions, "auto", kept, source, monitor)
         asked = [_part_candidates(request, part, kept) for part in parts]
         if any(not is_automatic(part.text or "auto") for part in parts):
             monitor.note("The partition file's models give way to those that are chosen here.")
@@ -245,7 +247,6 @@ def _select_parts(
     merge: bool,
     settings: "Settings",
 ) -> Record:
-    from heterotree.api.partitions import format_parts
     from heterotree.workflows.merging import best_scheme
 
     record, members = best_scheme(kept, parts, asked, merge, settings, run.monitor)
@@ -259,5 +260,5 @@ def _select_parts(
         )
         for entry, own in zip(record["parts"], members, strict=True)
     ]
-    run.write(select_result.SCHEME_FILE, format_parts(chosen, source))
+    run.write(select_result.SCHEME_FILE, partition_files.format_parts(chosen, source))
     return record

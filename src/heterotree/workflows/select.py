@@ -64,7 +64,7 @@ def rank_models(
         "criterion": settings.criterion,
         "model": _for_searching(entries),
         "models": make_table(fits, alignment.num_sites),
-        "tests": _ratio_tests(entries),
+        "tests": _ratio_tests(entries) if settings.complete else [],
         "skipped": _by_reason(bench.skipped),
         "tree": format_newick(tree).strip(),
         "rooted": False,

@@ -60,6 +60,11 @@ def choose_each(
         return [group.best.model for group in PartFitter(whole, parts, settings, monitor).each()]
 
 
+def _label(members: Members) -> str:
+    """Groups only grow, so this tells apart all that one run forms."""
+    return f"{members[0]}+{len(members)}"
+
+
 class PartFitter:
     """`parts` has each part's own alignment and candidates. Every result is checkpointed."""
 
@@ -90,7 +95,7 @@ class PartFitter:
 
     def select(self, members: Members, known: Outcome | None = None) -> Group:
         """The best of all candidates for these parts together. One fit may be `known` already."""
-        key = f"group{members}"
+        key = f"group {_label(members)}"
         if (state := self.stage.restore(key)) is None:
             bench, candidates = self._bench(members), self.parts[members[0]][1]
             first = bench.begin(
@@ -114,7 +119,7 @@ class PartFitter:
     def together(self, one: Group, other: Group) -> Outcome | None:
         """The best joint fit under a model that either has, or None if they are plainly unlike."""
         members = tuple(sorted(one.members + other.members))
-        key = f"pair{one.members}{other.members}"
+        key = f"pair {_label(one.members)} {_label(other.members)}"
         if (state := self.stage.restore(key)) is None:
             bench = self._bench(members)
             larger = one if one.sites >= other.sites else other

@@ -7,7 +7,7 @@ import numpy as np
 from heterotree.data.arrays import Ints
 from heterotree.data.planted import plant_tree
 from heterotree.data.tree import Tree
-from heterotree.data.tree_edit import canonical, root_at_midpoint, root_near_outgroup, unroot
+from heterotree.data.tree_edit import canonical, prune, root_at_midpoint, root_near_outgroup, unroot
 from heterotree.methods.likelihood import homogeneous
 from heterotree.methods.likelihood.fitting import Fitter
 from heterotree.methods.likelihood.scale import try_other_scales
@@ -37,7 +37,7 @@ class SharedTree:
         tree = self.with_lengths_of(scored)
         if self.given is None or not self.given.rooted:
             return canonical(root_at_midpoint(tree))
-        given = canonical(self.given)
+        given = canonical(prune(self.given, self.given.names))  # without one-child nodes
         side = np.arange(given.num_nodes)  # the child of the root that each node descends from
         for node in range(given.num_nodes - 2, -1, -1):
             if given.parent[node] != given.root:
