@@ -92,3 +92,10 @@ def to_dendropy(trees, rooted=False):
     texts = [format_newick(tree).removeprefix("[&R]").removeprefix("[&U]") for tree in trees]
     rooting = "force-rooted" if rooted else "force-unrooted"
     return dendropy.TreeList.get(data="\n".join(texts), schema="newick", rooting=rooting)
+
+
+def obeys(tree, constraint):
+    """Whether `tree`, without the taxa that the constraint lacks, has all of its splits."""
+    named = frozenset(constraint.names)
+    found = {frozenset(side & named for side in pair) for pair in bipartitions(tree)}
+    return bipartitions(constraint) <= found

@@ -74,14 +74,9 @@ class Ancestors:
         return Alignment(self.names, codes, self.alignment.alphabet)
 
 
-def check(model: Model, kept: Alignment) -> None:
+def check(model: Model) -> None:
     """Refuse a model under which the states cannot be reconstructed."""
-    if model.is_mixture:
-        raise InputError(
-            f"--ancestral does not take profile mixtures or site profiles, such as {model.name}. "
-            "Choose a model with one composition for all sites, or leave out --ancestral."
-        )
-    if any(part.model.alphabet.size != kept.alphabet.size for part in getattr(model, "parts", ())):
+    if any(part.recoding for part in getattr(model, "parts", ())):
         raise InputError(
             "--ancestral needs one set of states for all sites, but some parts are recoded. "
             "Leave out their recoding, or fit them apart with --keep-sites."

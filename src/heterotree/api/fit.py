@@ -11,9 +11,10 @@ from heterotree.api import ancestors, likelihood, lineages, outcome, select, top
 from heterotree.api import clock as clocks
 from heterotree.api.dry_run import DryRun, describe_plan
 from heterotree.api.fit_result import FitResult as FitResult
+from heterotree.api.fit_result import recorded_ancestors
 from heterotree.api.inputs import FilePath, Names, TreeSource, check_count, load_trees
-from heterotree.api.partitions import recorded_model
 from heterotree.api.rivals import Comparison, read_gc_values
+from heterotree.api.site_profiles import FILE as PROFILES_FILE
 from heterotree.api.source import AlignmentSource, Source
 from heterotree.api.support import MAX_REPLICATES, Methods, SupportRequest
 from heterotree.data.alignment import Alignment
@@ -21,7 +22,7 @@ from heterotree.data.alphabet import Kind
 from heterotree.errors import InputError
 from heterotree.formats.newick import format_newick
 from heterotree.methods.likelihood.cost import plan
-from heterotree.models.model import Model, make_model
+from heterotree.models.model import Model
 from heterotree.runs.folder import Record
 from heterotree.runs.monitor import Monitor
 from heterotree.runs.run import Run
@@ -119,7 +120,7 @@ def fit(
     inputs = {"alignment": source.input, "tree": tree_input, **request.inputs}
     options = {**request.options, "keep_lengths": keep_lengths, "ancestral": ancestral}
     options |= {"outgroup": group, **source.options, **labels.options}
-    further = {"regraft": clade, "clock": clock, "root_gc_values": gc_values}
+    further: Record = {"regraft": clade, "clock": clock, "root_gc_values": gc_values}
     further["test_replicates"] = several and replicates != REPLICATES and replicates
     options |= {key: value for key, value in further.items() if value}
     run = Run("fit", inputs, options, out=out, seed=seed, force=force, quiet=quiet)
@@ -129,8 +130,8 @@ def fit(
     data = source.report(kept, monitor)
     if run.finished and run.path and not dry_run:
         done, rates = run.finished, outcome.read_sites(run.path / outcome.RATES_FILE)[0]
-        entry = done["trees"][done["best"] - 1]
-        found = _ancestors(entry, kept, source, threads) if ancestral else None
+        entry, profiles = done["trees"][done["best"] - 1], run.path / PROFILES_FILE
+        found = recorded_ancestors(entry, kept, source, profiles, threads) if ancestral else None
         sites = partial(outcome.read_sites, run.path / _SITES_FILE)
         return FitResult(done, run.path, sites, rates, found, labels.result(done, run.path))
     likelihood.check_outgroup(group, kept, run)
@@ -145,7 +146,7 @@ def fit(
         )
     clock_trees = clocks.check(fitted, trees, group, keep_lengths) if clock else []
     if ancestral:
-        ancestors.check(fitted, kept)
+        ancestors.check(fitted)
     files = [*outcome.model_files(fitted, asked.lists_rootings()), _SITES_FILE]
     files += [_TREES_FILE, topology_tests.FILE] * several + clocks.CLOCK_FILES * clock
     files += [ancestors.SEQUENCES_FILE, ancestors.TABLE_FILE] * ancestral + labels.files
@@ -166,7 +167,7 @@ def fit(
             seed=run.seed,
             threads=threads,
             keep_lengths=keep_lengths,
-            plain=clock or not asked.can_root or (ancestral and kept.alphabet.kind == "protein"),
+            plain=clock or not asked.can_root,
         )
         run.declare(outcome.model_files(fitted, asked.lists_rootings()))
         monitor.note(f"Model {fitted.name}.")
@@ -183,7 +184,11 @@ def fit(
         if clock:
             rooted = clock_trees[index]
             record["clock"] = clocks.fit_and_test(run, kept, fitted, rooted, best, group, threads)
-        found = _ancestors(entry, kept, source, threads) if ancestral else None
+        found = (
+            recorded_ancestors(entry, kept, source, best.site_profiles, threads)
+            if ancestral
+            else None
+        )
         record |= labels.assess(run, kept, fitted, best, record, threads=threads)
         if found and run.path:
             found.write(run)
@@ -242,16 +247,3 @@ def _format_sites(sites: SiteTable) -> Iterator[str]:
     for some, block in sites.blocks():
         for site, values in enumerate(block.T, some.start + 1):
             yield "\t".join(map(str, [site, *values.tolist()])) + "\n"
-
-
-def _ancestors(
-    record: Record, kept: Alignment, source: Source, threads: int | None
-) -> ancestors.Ancestors:
-    # Built from the record alone, so that a run that finished earlier gives the same states.
-    model: Model
-    if "partitions" in record:
-        model = recorded_model(record, kept, source)
-    else:
-        model = make_model(record["fixed_model"], kept.alphabet, None)
-    tree = lineages.model_tree(record) or outcome.recorded_tree(record)
-    return ancestors.Ancestors(kept, model, tree, threads)

@@ -3,12 +3,20 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 
-from heterotree.api import clock, support, topology_tests
+from heterotree.api import clock, lineages, outcome, support, topology_tests
 from heterotree.api.ancestors import Ancestors
 from heterotree.api.outcome import LikelihoodResult
+from heterotree.api.partitions import recorded_model
+from heterotree.api.source import Source
 from heterotree.api.topology_tests import TreeTest
+from heterotree.data.alignment import Alignment
 from heterotree.data.arrays import Floats
+from heterotree.formats.profiles import read_site_profiles
+from heterotree.models.mixture import SiteModel
+from heterotree.models.model import Model, make_model
+from heterotree.runs.folder import Record
 
 _OF_THE_BEST = ("rootings", "clock", "support")
 
@@ -48,3 +56,25 @@ class FitResult(LikelihoodResult):
         if "topology_tests" not in record:
             return lines
         return [*topology_tests.findings(record), "", f"Best is tree {record['best']}:", *lines]
+
+
+def recorded_ancestors(
+    record: Record,
+    kept: Alignment,
+    source: Source,
+    profiles: Floats | Path | None,
+    threads: int | None,
+) -> Ancestors:
+    """From the record and any site `profiles`, so that a finished run gives the same states."""
+    model: Model
+    if "partitions" in record:
+        model = recorded_model(record, kept, source)
+    else:
+        text, counts = record["fixed_model"], kept.code_counts_by_taxon().astype(float)
+        model = make_model(text.replace("+SSF", ""), kept.alphabet, counts, kept)
+        if "+SSF" in text and profiles is not None:
+            if isinstance(profiles, Path):
+                profiles = read_site_profiles(profiles, kept.alphabet.states)
+            model = SiteModel(model, profiles)
+    tree = lineages.model_tree(record) or outcome.recorded_tree(record)
+    return Ancestors(kept, model, tree, threads)

@@ -135,9 +135,9 @@ def force_outgroup(tree: Tree, outgroup: Sequence[str], first: Collection[str] =
     inside, outside = prune(rooted, set(tree.names) - set(outgroup)), prune(rooted, outgroup)
     names, tips, root = inside.names + outside.names, tree.num_tips, 2 * tree.num_tips
     parent, lengths = np.full(root + 1, -1), np.full(root + 1, np.nan)
-    for part, first in ((inside, 0), (outside, inside.num_tips)):
+    for part, offset in ((inside, 0), (outside, inside.num_tips)):
         nodes = np.arange(part.num_nodes)
-        number = first + np.where(nodes < part.num_tips, nodes, nodes - part.num_tips + tips)
+        number = offset + np.where(nodes < part.num_tips, nodes, nodes - part.num_tips + tips)
         parent[number] = np.append(number[part.parent[:-1]], root)
         lengths[number[:-1]] = part.lengths[:-1]
     return build_tree(names, parent, lengths, rooted=True)

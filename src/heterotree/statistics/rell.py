@@ -29,8 +29,8 @@ class ResampledSums:
         self, table: SiteTable, best: int, seed: int, parts: Sequence[Ints] | None = None
     ) -> None:
         part = np.zeros(table.sites, np.int64)
-        for number, sites in enumerate(parts or ()):
-            part[sites] = number
+        for number, members in enumerate(parts or ()):
+            part[members] = number
         means, shares = _means_and_shares(table, best, part)
         count = int(np.clip(np.count_nonzero(shares > _SLIGHT), _LEAST_SITES, _MOST_SITES))
         chosen = np.zeros(table.sites, bool)

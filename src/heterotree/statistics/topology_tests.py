@@ -41,7 +41,9 @@ def compare_trees(
         behind = (totals[distinct].max() - totals[distinct]).astype(np.float32)
 
         def totals_at(scale: float) -> Singles:
-            return sums.deviations(replicates, scale)[:, distinct] - np.float32(scale) * behind
+            drawn = sums.deviations(replicates, scale)[:, distinct]
+            drawn -= scale * behind
+            return drawn
 
         found = {name: np.ones(1) for name in TESTS if with_au or name != "au"}
         if len(distinct) > 1:

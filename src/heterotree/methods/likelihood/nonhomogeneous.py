@@ -240,6 +240,6 @@ class Analysis:
         tests = compare_roots(self.engine, sites, [each for _, each in listed], self.all_roots)
         # Rivals that were picked for being close make no fair set for the other tests.
         return tuple(
-            Rooting(node, each.log_likelihood, found["bp"])
+            Rooting(node, each.log_likelihood, found["bp"], found if self.all_roots else None)
             for (node, each), found in zip(listed, tests, strict=True)
         )
