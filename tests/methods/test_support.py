@@ -3,15 +3,16 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from tree_examples import newick
 from twins import code_counts, random_tree
 
 import heterotree
 from heterotree.data.splits import inner_splits
 from heterotree.methods.likelihood import replicates
-from heterotree.methods.likelihood.analysis import scored_of, search_tree
+from heterotree.methods.likelihood.analysis import fit_tree, scored_of, search_tree
 from heterotree.methods.likelihood.gradient import evaluate
 from heterotree.methods.likelihood.replicates import Job, replicate_tree, search_replicates
-from heterotree.methods.likelihood.rivals import Rivals, with_rivals
+from heterotree.methods.likelihood.rivals import Rivals, climb_with_compositions, with_rivals
 from heterotree.methods.likelihood.support import assess
 from heterotree.methods.likelihood.ultrafast import Ultrafast
 from heterotree.models.model import make_model
@@ -54,6 +55,24 @@ def test_a_rivals_site_gains_are_those_of_its_whole_tree(text):
     assert count == 12
 
 
+def test_close_neighbours_are_scored_by_the_mixture_and_not_by_its_stand_in():
+    job = job_for("LG+C10", 6, 40)
+    problem, near = rivals_for(job)
+    engine, state = problem.quick_engine(), scored_of(problem, job.model, job.fit)
+    pairs = zip(
+        near.neighbours(), Rivals(near.engine, near.host, (engine, state)).neighbours(), strict=True
+    )
+    gaps = []
+    for (rough, _), (batch, _) in pairs:
+        for estimate, rival in zip(rough, batch, strict=True):
+            if estimate.gain > -4:
+                whole = state.with_tree(with_rivals(state.tree, [rival]))
+                gain = (site_logs(engine, whole) - site_logs(engine, state)) @ engine.weights
+                assert rival.gain == pytest.approx(gain, abs=1e-3)
+                gaps.append(abs(estimate.gain - gain))
+    assert max(gaps) > 0.01
+
+
 @pytest.mark.parametrize(("text", "taxa"), [("JC", 4), ("JC", 12), ("T92+NHS", 4), ("T92+NH", 8)])
 def test_the_neighbours_are_the_two_other_resolutions_of_every_unrooted_branch(text, taxa):
     problem, rivals = rivals_for(job_for(text, taxa))
@@ -92,6 +111,17 @@ def test_the_ultrafast_bootstrap_follows_the_standard_one_on_the_same_replicates
     fast, slow = (np.array(list(values.values())) for values in found.values())
     assert slow.min() < 0.8
     assert np.abs(fast - slow).mean() < 0.06
+
+
+def test_refitted_compositions_lead_from_the_homogeneous_tree_to_the_right_one(data_folder):
+    data = heterotree.read_alignment(data_folder / "thermus/thermus5.nex").alignment
+    model = make_model("GG98+G4", data.alphabet, code_counts(data))
+    wrong = newick("((Aquifex,Thermotoga),((Bacillus,Deinococcus),Thermus));")
+    job = Job(data, model, fit_tree(data, model, wrong, threads=1, monitor=Monitor()), 1)
+    problem, rivals = rivals_for(job)
+    best = climb_with_compositions(rivals.engine, rivals.host, None, True)
+    right = newick("((Aquifex,Thermotoga),Bacillus,(Deinococcus,Thermus));")
+    assert inner_splits(replicate_tree(problem, best.tree, 1268)) == inner_splits(right)
 
 
 def lengths_of(trees):

@@ -148,7 +148,7 @@ class SupportRequest:
         once, steps = max(cost["seconds"] - 0.5, 0.1), list(cost["steps"])
         searches = 0.0
         for name, count in self._sets.items():
-            searches += 0.2 if name is None else 2 if name == "ufboot" else 0.3 * count
+            searches += 0.2 if name is None else 2 if name == "ufboot" else 0.5 * count
         for method, count in self.counts.items():
             unit = "quartets a branch" if method == "scf" else "replicates"
             steps.append(f"Measure support by {_KINDS[method].title}, with {count:,} {unit}")

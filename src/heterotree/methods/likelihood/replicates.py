@@ -12,9 +12,11 @@ from heterotree.data.tree import Tree
 from heterotree.data.tree_edit import prune
 from heterotree.methods.likelihood import homogeneous, nonhomogeneous
 from heterotree.methods.likelihood.analysis import make_problem, scored_of
+from heterotree.methods.likelihood.constrained import constraint_of
 from heterotree.methods.likelihood.mixture_problems import MixtureProblem
 from heterotree.methods.likelihood.problem import Problem
 from heterotree.methods.likelihood.result import Fit
+from heterotree.methods.likelihood.rivals import climb_with_compositions
 from heterotree.models.model import Model
 from heterotree.runs.executor import Executor, available_cpus
 from heterotree.runs.monitor import Monitor, State
@@ -85,6 +87,9 @@ class _Searcher:
         else:
             analysis = nonhomogeneous.Analysis(problem, model, False, silent, "")
             best, _ = analysis.explore((), self._outgroup, True, seeds, patience=0)
+            # Otherwise replicates would lean towards their start, the homogeneous model's tree.
+            held = constraint_of(problem, rooted=True), self._outgroup is not None
+            best = climb_with_compositions(analysis.engine, best, *held)
         return {**best.tree.to_state(), "sites": float(np.sum(weights))}
 
 

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from heterotree.data.arrays import Bools, Floats, Ints
+from heterotree.data.constraint import Constraint
 from heterotree.data.planted import PlantedTree
 from heterotree.kernels import opcodes as op
 from heterotree.methods.likelihood.engine import Engine
@@ -13,12 +15,13 @@ from heterotree.methods.likelihood.fusion import Regions, region_patches
 from heterotree.methods.likelihood.gradient import evaluate
 from heterotree.methods.likelihood.graphs import sink_rows, with_sinks
 from heterotree.methods.likelihood.lineage_fit import refit
-from heterotree.methods.likelihood.patches import Patches, open_length, refine
+from heterotree.methods.likelihood.patches import Patches, gains_above, open_length, refine
 from heterotree.methods.likelihood.scored import Scored
 
 _SWEEPS = 10
+_WORTH = 0.3  # in lnL: a smaller gain may be only that of fitting on
 _MAX_CELLS = 2**25  # of the states that one sweep reports
-_CLOSE = -25.0  # in lnL: a rival this near is worth compositions of its own
+_CLOSE = 4.0  # standard errors: a neighbour this near is worth a second look
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,20 +51,54 @@ def with_rivals(tree: PlantedTree, rivals: Sequence[Rival]) -> PlantedTree:
     return PlantedTree.from_parents(parent, lengths, traits)
 
 
-class Rivals:
-    """Scores rivals of `host`, each once. They come in batches, with gains by (rival, pattern)."""
+def is_allowed(
+    tree: PlantedTree, rival: Rival, constraint: Constraint | None, fixed_root: bool
+) -> bool:
+    if fixed_root and rival.region[-1] == tree.topology.num_nodes - 1:
+        return False
+    return constraint is None or constraint.obeyed_by(with_rivals(tree, [rival]).topology)
 
-    def __init__(self, engine: Engine, host: Scored) -> None:
-        self.engine, self.host = engine, host
+
+def climb_with_compositions(
+    engine: Engine, best: Scored, constraint: Constraint | None, fixed_root: bool
+) -> Scored:
+    """Make the NNIs that pay only once the compositions are refitted, which a climb misses."""
+    while True:
+        tree, chosen, used = best.tree, list[Rival](), set[int]()
+        found = [rival for batch, _ in Rivals(engine, best).neighbours() for rival in batch]
+        for rival in (found[k] for k in gains_above(np.array([r.gain for r in found]), _WORTH)):
+            if used.isdisjoint(rival.nodes) and is_allowed(tree, rival, constraint, fixed_root):
+                chosen.append(rival)
+                used.update(rival.nodes)
+        if not chosen:
+            return best
+        moved = refit(engine, best.with_tree(with_rivals(tree, chosen)), 0.01)
+        if moved.log_likelihood < best.log_likelihood + _WORTH:
+            return best
+        best = moved
+
+
+class Rivals:
+    """Scores rivals of `host`, each once. They come in batches, with gains by (rival, pattern).
+
+    If `engine` only stands in for the model, `exact` is the real engine with its state.
+    """
+
+    def __init__(
+        self, engine: Engine, host: Scored, exact: tuple[Engine, Scored] | None = None
+    ) -> None:
+        self.engine, self.host, self._exact = engine, host, exact
         self._seen: set[bytes] = set()
 
     def neighbours(self) -> Iterator[tuple[list[Rival], Floats]]:
         """The two other resolutions of each inner branch (NNI), with five branches refitted."""
         for donor in _interchanges(self.host.tree):
             rivals, sites = self.taken_from(donor)
+            errors = np.sqrt(sites**2 @ self.engine.weights) + 1
             for k, rival in enumerate(rivals):
-                if rival.traits is not None and rival.gain > _CLOSE:
-                    rivals[k], sites[k] = self._with_own_compositions(rival)
+                if (self._exact or rival.traits is not None) and rival.gain > -_CLOSE * errors[k]:
+                    sites[k] = self._second_look(rival)
+                    rivals[k] = replace(rival, gain=sites[k] @ self.engine.weights)
             yield rivals, sites
 
     def taken_from(self, donor: PlantedTree) -> tuple[list[Rival], Floats]:
@@ -110,25 +147,32 @@ class Rivals:
         gains: Floats = np.log(np.concatenate(ratios) + 1e-12)
         return gains
 
-    def _with_own_compositions(self, rival: Rival) -> tuple[Rival, Floats]:
-        """The host's compositions suit the host, and would overstate its lead."""
-        engine, host = self.engine, self.host
-        start = host.with_tree(with_rivals(host.tree, [rival]))
-        fitted = refit(engine, start, 0.05, steps=15)
-        after, before = (
-            evaluate(engine, each.tree, each.spectrum).pattern_log_likelihoods
-            for each in (fitted, host)
-        )
-        gain = fitted.log_likelihood - host.log_likelihood
-        return replace(rival, gain=gain), self._levelled((after - before)[None], np.array([gain]))[
-            0
-        ]
+    def _second_look(self, rival: Rival) -> Floats:
+        """A stand-in, like the branches' compositions, suits the host and overstates its lead."""
+        engine, state = self._exact or (self.engine, self.host)
+        other = state.with_tree(with_rivals(self.host.tree, [rival]))
+        if rival.traits is None:
+            return _site_logs(engine, other) - self._host_logs
+        other = refit(engine, other, 0.05, steps=15)
+        sites = _site_logs(engine, other) - self._host_logs
+        gain = other.log_likelihood - self.host.log_likelihood
+        levelled: Floats = self._levelled(sites[None], np.array([gain]))[0]
+        return levelled
+
+    @cached_property
+    def _host_logs(self) -> Floats:
+        engine, state = self._exact or (self.engine, self.host)
+        return _site_logs(engine, state.with_tree(self.host.tree))
 
     def _levelled(self, sites: Floats, gains: Floats) -> Floats:
         """Spread evenly what belongs to no site: a penalty, or the correction of +ASC."""
         weights = self.engine.weights
         levelled: Floats = sites + ((gains - sites @ weights) / weights.sum())[:, None]
         return levelled
+
+
+def _site_logs(engine: Engine, scored: Scored) -> Floats:
+    return evaluate(engine, scored.tree, scored.spectrum).pattern_log_likelihoods
 
 
 def _members(of_node: Ints) -> list[Ints]:

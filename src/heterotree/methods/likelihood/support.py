@@ -95,9 +95,11 @@ class _Neighbourhood:
         self._job, self._problem = job, job.problem(threads)
         self._rooted = job.model.lineages is not None
         planted_on: Problem = self._problem.rooted() if self._rooted else self._problem
-        engine, host = planted_on.near(scored_of(self._problem, job.model, job.fit))
+        scored = scored_of(self._problem, job.model, job.fit)
+        engine, host = planted_on.near(scored)
+        exact = None if host.model is job.model else (planted_on.quick_engine(), scored)
         # Rivals get their best lengths, so the tree must too, even if the user's were kept.
-        self._rivals = Rivals(engine, optimize(engine, host, tolerance=0.002))
+        self._rivals = Rivals(engine, optimize(engine, host, tolerance=0.002), exact)
 
     def assess(self, counts: Mapping[str, int], found: Assessment, monitor: Monitor) -> None:
         job, problem = self._job, self._problem

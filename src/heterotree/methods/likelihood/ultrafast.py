@@ -16,7 +16,7 @@ from heterotree.methods.likelihood.climb import NARROW, WIDE, Climber
 from heterotree.methods.likelihood.optimize import optimize
 from heterotree.methods.likelihood.patches import gains_above, open_length
 from heterotree.methods.likelihood.regraft import score_moves
-from heterotree.methods.likelihood.rivals import Rival, Rivals, with_rivals
+from heterotree.methods.likelihood.rivals import Rival, Rivals, is_allowed, with_rivals
 from heterotree.methods.likelihood.search import make_guide
 from heterotree.runs.monitor import Monitor
 from heterotree.statistics.resampling import Rell
@@ -48,7 +48,8 @@ class Ultrafast:
         self.climbs, self.converged = 0, False
 
     def add_neighbours(self, rivals: list[Rival], sites: Floats) -> None:
-        allowed = [k for k, rival in enumerate(rivals) if self._allows(rival)]
+        tree, held = self._host.tree, (self._constraint, self._fixed_root)
+        allowed = [k for k, rival in enumerate(rivals) if is_allowed(tree, rival, *held)]
         self._add([rivals[k] for k in allowed], sites[allowed])
 
     def run(self, monitor: Monitor) -> Iterator[PlantedTree]:
@@ -71,13 +72,6 @@ class Ultrafast:
             calm = calm + 1 if moved <= _CALM + 1 / self._rell.replicates else 0
         self.converged = calm == _CALM_ROUNDS
         return (self._tree(taken, replicate) for replicate in range(self._rell.replicates))
-
-    def _allows(self, rival: Rival) -> bool:
-        tree = self._host.tree
-        if self._fixed_root and rival.region[-1] == tree.topology.num_nodes - 1:
-            return False
-        constraint = self._constraint
-        return constraint is None or constraint.obeyed_by(with_rivals(tree, [rival]).topology)
 
     def _add(self, rivals: list[Rival], sites: Floats) -> None:
         self.pool += rivals
