@@ -11,6 +11,7 @@ from heterotree.data.splits import inner_splits
 from heterotree.methods.likelihood import replicates
 from heterotree.methods.likelihood.analysis import fit_tree, scored_of, search_tree
 from heterotree.methods.likelihood.gradient import evaluate
+from heterotree.methods.likelihood.optimize import optimize
 from heterotree.methods.likelihood.replicates import Job, replicate_tree, search_replicates
 from heterotree.methods.likelihood.rivals import Rivals, climb_with_compositions, with_rivals
 from heterotree.methods.likelihood.support import assess
@@ -53,6 +54,15 @@ def test_a_rivals_site_gains_are_those_of_its_whole_tree(text):
             assert rival.gain == pytest.approx(found @ engine.weights)
             count += 1
     assert count == 12
+
+
+def test_a_rivals_gain_includes_the_change_in_the_models_penalty():
+    _, rivals = rivals_for(job_for("T92+NHS", 6))
+    engine, host = rivals.engine, optimize(rivals.engine, rivals.host, tolerance=1, steps=0)
+    (swap, *_), _ = next(Rivals(engine, host).neighbours())
+    (rival,), _ = rivals.taken_from(with_rivals(host.tree, [replace(swap, traits=swap.traits + 1)]))
+    whole = optimize(engine, host.with_tree(with_rivals(host.tree, [rival])), tolerance=1, steps=0)
+    assert rival.gain == pytest.approx(whole.log_likelihood - host.log_likelihood, abs=0.01)
 
 
 def test_close_neighbours_are_scored_by_the_mixture_and_not_by_its_stand_in():

@@ -1,6 +1,5 @@
 """The tree whose splits a search must keep."""
 
-from heterotree.api.inputs import TreeSource, load_trees
 from heterotree.api.source import Source
 from heterotree.data.alignment import Alignment
 from heterotree.data.taxon_match import find_names
@@ -11,19 +10,15 @@ from heterotree.runs.identity import Input
 from heterotree.runs.monitor import Monitor
 
 
-def input_of(given: TreeSource) -> Input:
-    return load_trees(given)[1]
-
-
 def load_constraint(
-    given: TreeSource,
+    trees: list[Tree],
+    origin: Input,
     source: Source,
     kept: Alignment,
     monitor: Monitor,
     outgroup: list[str] | None = None,
 ) -> Tree | None:
     """The constraint, unrooted and on taxa of `kept`. None if the filters leave it no split."""
-    trees, origin = load_trees(given)
     title = "the constraint" + (f" in {origin.path}" if origin.path else "")
     if len(trees) > 1:
         raise InputError(

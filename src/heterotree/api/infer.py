@@ -3,8 +3,8 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, Unpack, overload
 
-from heterotree.api import constraint as constraints
 from heterotree.api import likelihood, lineages, outcome, select
+from heterotree.api.constraint import load_constraint
 from heterotree.api.dry_run import DryRun, describe_plan
 from heterotree.api.inputs import FilePath, Names, TreeSource, check_count, load_trees
 from heterotree.api.outcome import RATES_FILE, LikelihoodResult
@@ -115,7 +115,7 @@ def infer(
     if tree is not None:
         starts, inputs["tree"] = load_trees(tree)
     if constraint is not None:
-        inputs["constraint"] = constraints.input_of(constraint)
+        given, inputs["constraint"] = load_trees(constraint)
     group = source.taxa(outgroup, "--outgroup")
     options = {**request.options, "fast": fast, "runs": runs, "outgroup": group, **source.options}
     options |= asked.options
@@ -132,7 +132,7 @@ def infer(
         starts = likelihood.match_trees(starts, inputs["tree"].path, source, kept, monitor)
     held = None
     if constraint is not None:
-        held = constraints.load_constraint(constraint, source, kept, monitor, outgroup=group)
+        held = load_constraint(given, inputs["constraint"], source, kept, monitor, outgroup=group)
     fitted, finds_root = request.check(kept, source), all_roots or group is None
     asked.check(fitted, kept)
     files = [*outcome.model_files(fitted, finds_root), *asked.files]

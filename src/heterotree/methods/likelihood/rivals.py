@@ -127,7 +127,16 @@ class Rivals:
             traits = None if donor.traits is None else donor.traits[nodes]
             parents = number[topology.parent[below]]
             rivals.append(Rival(region, number[nodes], parents, fitted, traits, gains[k]))
-        return rivals, self._levelled(self._site_gains(patches, lengths), gains[fresh])
+        if donor.traits is not None:
+            rivals = [replace(r, gain=r.gain + self._penalty() - self._penalty(r)) for r in rivals]
+        totals = np.array([rival.gain for rival in rivals])
+        return rivals, self._levelled(self._site_gains(patches, lengths), totals)
+
+    def _penalty(self, *rivals: Rival) -> float:
+        tree, lineages = with_rivals(self.host.tree, rivals), self.host.model.lineages
+        assert lineages is not None
+        assert tree.traits is not None
+        return lineages.penalty(self.host.values, tree.traits, tree.topology.parent)[0]
 
     def _site_gains(self, patches: Patches, lengths: Floats) -> Floats:
         """Summed over the states, a STATES sink gives each site's likelihood ratio to the host."""
