@@ -120,6 +120,7 @@ def test_a_part_without_data_adds_nothing(coding, write):
         ("DNA, a = 1-4500", {"model": "GTR+PM2"}, "profile mixture"),
         ("HKY, a = 1-4500", {"model": "GTR+PM2+G4"}, "profile mixture"),
         ("DNA, a = 1-4500", {"all_roots": True}, "--all-roots"),
+        ("CODON2, a = 1-4500", {}, "a part of each codon position"),
         ("LG, a = 1-4500", {}, "part 'a': .*for protein"),
         ("JC+ASC, a = 1-4500", {}, "part 'a': .*invariant"),
         ("JC+BU{2}, a = 1-9\nJC, b = 10-4500", {}, "none for 'b'"),

@@ -50,6 +50,11 @@ def part_model(text: str, default: str, kind: Kind, *, inherit: bool) -> tuple[s
     key = first.upper()
     if key[-1:] in _SUFFIXES and key[:-1] in (*_DATA_TYPES, *PROTEIN_MATRICES, "AUTO", "GTR"):
         first, key, extra = first[:-1], key[:-1], [_SUFFIXES[key[-1]], *extra]
+    if re.fullmatch(r"(CODON|NT2AA)\d*", key):
+        raise InputError(
+            f"{key} data are not supported. Make a part of each codon position, "
+            "or translate the alignment with convert."
+        )
     if key in _DATA_TYPES:
         wanted, first = _DATA_TYPES[key]
         if wanted != kind:

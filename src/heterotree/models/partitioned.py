@@ -204,7 +204,7 @@ def part_counts(own: Alignment) -> Floats:
 
 def with_model(part: Part, own: Alignment, counts: Floats) -> ModelPart:
     """`part` with the model that its `text` names. `own` is its alignment, with these `counts`."""
-    model = make_model(part.text or "auto", own.alphabet, counts, own)
+    model = make_model("auto" if part.text is None else part.text, own.alphabet, counts, own)
     if model.lineages is not None or model.is_mixture:
         kind = "a profile mixture" if model.is_mixture else "a non-homogeneous model"
         raise InputError(

@@ -18,6 +18,7 @@ from heterotree.models.partitioned import LonePart, PartitionedModel
 from heterotree.runs.monitor import Monitor
 
 _TRIAL_STEPS = 12
+_MANY_PARTS = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +30,9 @@ class Fitter:
     key: str
     free: Bools | None = None
 
-    def run(self, start: Scored, name: str, tolerance: float, steps: int = 2000) -> Scored:
+    def run(
+        self, start: Scored, name: str, tolerance: float, steps: int = 2000, patience: int = 4
+    ) -> Scored:
         return optimize(
             self.engine,
             start,
@@ -37,6 +40,7 @@ class Fitter:
             free=self.free,
             tolerance=tolerance,
             steps=steps,
+            patience=patience,
             monitor=self.monitor,
             key=f"{self.key}/{name}",
         )
@@ -109,7 +113,9 @@ class Fitter:
 
     def polish(self, start: Scored) -> Scored:
         """The last digits, for a float64 engine. Branches at the least length become zero."""
-        best = self.run(start, "polish", 1e-4)
+        # Many parts are fitted no finer than single precision reaches, so one look may be enough.
+        many = isinstance(start.model, PartitionedModel) and len(start.model.parts) >= _MANY_PARTS
+        best = self.run(start, "polish", 1e-4, patience=1 if many else 4)
         closed = best.tree.lengths <= MIN_LENGTH * 1.001
         closed &= True if self.free is None else self.free
         tree = best.tree.with_lengths(np.where(closed, 0.0, best.tree.lengths))

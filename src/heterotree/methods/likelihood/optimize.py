@@ -25,13 +25,15 @@ def optimize(
     free: Bools | None = None,
     tolerance: float,
     steps: int = 2000,
+    patience: int = 4,
     monitor: Monitor = _NOBODY,
     key: str = "",
 ) -> Scored:
     """Maximise over the `free` branches (default all) and their compositions.
 
     With `shared`, the model's own values are fitted too.
-    Stops when the next step promises less than `tolerance`. Never returns worse than the start.
+    Stops when the next step promises less than `tolerance`; with `shared`, when `patience` steps
+    in a row do. Never returns worse than the start.
     Each step is offered to `monitor` as a checkpoint under `key`.
     """
     objective = Objective(engine, start, shared, start.tree.real if free is None else free)
@@ -39,11 +41,17 @@ def optimize(
         tolerance *= max(start.tree.traits.size / 300, 1)  # very many shifts make long, flat ridges
     if shared and isinstance(start.model, PartitionedModel):
         tolerance = max(tolerance, _LEFT_PER_PART * len(start.model.parts))
-    return ascend(objective, start, tolerance, steps, monitor, key)
+    return ascend(objective, start, tolerance, steps, monitor, key, patience)
 
 
 def ascend(
-    objective: Objective, start: Scored, tolerance: float, steps: int, monitor: Monitor, key: str
+    objective: Objective,
+    start: Scored,
+    tolerance: float,
+    steps: int,
+    monitor: Monitor,
+    key: str,
+    patience: int = 4,
 ) -> Scored:
     """The steps of `optimize`, on any objective."""
     state = monitor.restore(key)
@@ -58,7 +66,7 @@ def ascend(
         promised = float(point.slope @ move)
         # Along a ridge in the model's parameters, one small promise proves little.
         calm = calm + 1 if promised < 2 * tolerance else 0
-        if promised >= 0 and calm >= (4 if objective.shared else 1):
+        if promised >= 0 and calm >= (patience if objective.shared else 1):
             break
         found = _line_search(objective, point, move, tolerance)
         if found is None and not history:
