@@ -234,6 +234,19 @@ def test_each_program_reads_the_other_s_file(coding, write, tmp_path):
 
 
 @needs_iqtree
+def test_frequencies_are_counted_as_by_iqtree_where_most_taxa_are_absent(write, tmp_path):
+    alignment, tree = simulated(16, 600, 2, "F81+F{0.55,0.05,0.1,0.3}")
+    alignment.codes[4:, 300:] = DNA.symbols.index("-")
+    path = write("a.fa", format_alignment(alignment, "fasta"))
+    parts = write("p.txt", "F81+F, a = 1-300\nF81+F, b = 301-600\n")
+    lnl = heterotree.fit(path, tree, partitions=parts, out=tmp_path / "out", **QUICK).log_likelihood
+    written = tmp_path / "out/partitions.nex"
+    written.write_text(re.sub(r"\+F\{[^}]*\}", "+F", written.read_text()))
+    theirs = iqtree_at_fitted_values(path, written.parent)[0]
+    assert theirs == pytest.approx(lnl, abs=tolerance(lnl))
+
+
+@needs_iqtree
 @pytest.mark.parametrize(
     ("file", "parts"),
     [("turtle/turtle.fa.gz", "turtle/turtle.nex"), ("raxml/d59.phy.gz", "raxml/d59.part")],

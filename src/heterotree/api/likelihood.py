@@ -161,7 +161,8 @@ class ModelRequest:
             with naming(f"{self.partitions}, part '{part.name}'"):
                 built.append(with_model(part, own, counts))
                 _check_model(built[-1].model, own, counts, "the part", numbers)
-            blank += [part.name] * (not counts.any())
+            known = np.array(own.alphabet.masks) != own.alphabet.unknown_mask
+            blank += [part.name] * (not counts[known].any())
         if blank and monitor:
             monitor.warn(f"Parts that hold only gaps and unknown states: {list_names(blank, 5)}.")
         return PartitionedModel(built, kept.alphabet, source.kept_sites)

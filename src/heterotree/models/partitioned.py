@@ -195,11 +195,8 @@ def _summary(names: list[str]) -> str:
 
 
 def part_counts(own: Alignment) -> Floats:
-    """The codes' counts among the taxa that a part has, which are all that IQ-TREE counts."""
-    counts = own.code_counts_by_taxon()
-    known = np.array(own.alphabet.masks) != own.alphabet.unknown_mask
-    pooled: Floats = counts[counts[:, known].any(1)].sum(0).astype(float)
-    return pooled
+    """The codes' counts. As in IQ-TREE, the gaps of taxa that the part lacks are among them."""
+    return own.code_counts().astype(float)
 
 
 def with_model(part: Part, own: Alignment, counts: Floats) -> ModelPart:
