@@ -1,11 +1,12 @@
 """Branch support: its speed, its calibration, and its agreement with IQ-TREE.
 
-python benchmarks/support.py speed | calibration [DATA SETS PER SHAPE] | agreement
+python benchmarks/support.py speed | standard | calibration [DATA SETS PER SHAPE] | agreement
 """
 
 import json
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +31,7 @@ SHAPES = {  # taxa, sites, mean lengths of inner and terminal branches, and the 
     "few changes": (40, 500, 0.002, 0.004, "GTR+F+G4"),
     "too simple a model": (30, 1000, 0.01, 0.15, "JC"),
 }
+GAPS = ["Mean difference", "Median absolute", "Largest"]
 BANDS = [0, 50, 70, 80, 90, 95, 99.95, 101]
 
 
@@ -39,6 +41,10 @@ def stored(name, work):
         CACHE.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(work()))
     return json.loads(path.read_text())
+
+
+def peer_ufboot(data):
+    return stored(f"iqtree-ufboot-{data.name}", lambda: iqtree(data, "-B", 1000))
 
 
 def labels(newick):
@@ -60,7 +66,7 @@ def differences(ours, theirs):
 def speed():
     header("Data", "IQ-TREE -B 1000, s", "Ours, s", "Ratio", "Climbs", "Shared splits", *GAPS)
     for data in (D59, D150):
-        peer = stored(f"iqtree-ufboot-{data.name}", lambda data=data: iqtree(data, "-B", 1000))
+        peer = peer_ufboot(data)
         with tempfile.TemporaryDirectory() as folder:
             options = ["-m", data.model, "--support", "ufboot", "--threads", 1, "--seed", 1]
             cpu = timed([COMMAND, "infer", data.path(), *options, "-o", folder])["cpu"]
@@ -68,6 +74,18 @@ def speed():
         times = f"{peer['cpu']:.0f}", f"{cpu:.1f}", f"1/{peer['cpu'] / cpu:.1f}"
         gaps = differences(labels(result["tree"]), labels(peer["tree"]))
         row(data.name, *times, result["support"]["ultrafast"]["climbs"], *gaps)
+
+
+def standard():
+    """Both ultrafast bootstraps against our standard one."""
+    header("Data", "Seconds a replicate", "Ultrafast less standard", "Shared splits", *GAPS)
+    for data in (D59, D150):
+        options, began = {"model": MODEL, "seed": 1, "threads": 1}, time.process_time()
+        slow = labels(heterotree.infer(data.path(), support="bootstrap", **options).newick)
+        each = f"{(time.process_time() - began) / 100:.1f}"
+        ours = heterotree.infer(data.path(), support="ufboot", **options).newick
+        for name, tree in (("ours", ours), ("IQ-TREE's", peer_ufboot(data)["tree"])):
+            row(data.name, each, name, *differences(labels(tree), slow))
 
 
 def simulated(shape, seed):
@@ -148,7 +166,6 @@ def agreement():
     row("tbe", DS1.name, *differences({s: [100 * value] for s, value in ours.items()}, theirs))
 
 
-GAPS = ["Mean difference", "Median absolute", "Largest"]
-
 if __name__ == "__main__":
-    {"speed": speed, "calibration": calibration, "agreement": agreement}[sys.argv[1]](*sys.argv[2:])
+    jobs = {job.__name__: job for job in (speed, standard, calibration, agreement)}
+    jobs[sys.argv[1]](*sys.argv[2:])
