@@ -80,7 +80,7 @@ def test_names(text, alphabet, name):
         ("CAT-GTR+G4", PROTEIN, "heterotree bayes"),
         ("MIX{JC,HKY{2}}", DNA, "FMIX are not supported"),
         ("UNREST", DNA, "non-reversible models are not supported"),
-        ("TEST", DNA, "model selection is not supported"),
+        ("TEST", DNA, "use the select command"),
     ],
 )
 def test_refusals(text, alphabet, words):

@@ -57,7 +57,6 @@ _LATER = {
     r"C[FK]\d+|EX[23]|EHO|EX_EHO|UL[23]|LG4[MX]?|F?MIX|H\d*": ("mixtures of this kind are"),
     r"UNREST|NONREV|NQ\..*|(RY|WS|MK)?\d+\.\d+[A-Z]?": "non-reversible models are",
     r"GY\w*|MG\w*|KOSI07|SCHN05|ECM\w*|F1X4|F3X4": "codon models are",
-    r"MF|TEST\w*|MERGE": "model selection is",
 }
 
 
@@ -95,6 +94,9 @@ def default_model(alphabet: Alphabet) -> str:
 def refuse_if_unsupported(term: Term) -> None:
     if re.fullmatch(r"N?CAT\d*(-.*)?", term.key):
         raise InputError(f"{term.text} is a Bayesian mixture; use it with `heterotree bayes`")
+    if re.fullmatch(r"MF|TEST\w*|MERGE", term.key):
+        how = "-p FILE --merge" if term.key == "MERGE" else "or -m auto"
+        raise InputError(f"in place of {term.text}, use the select command {how}")
     for pattern, what in _LATER.items():
         if re.fullmatch(pattern, term.key):
             raise InputError(f"{term.text}: {what} not supported yet; use a model such as GTR+F+G4")

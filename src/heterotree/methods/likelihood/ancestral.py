@@ -14,7 +14,7 @@ from heterotree.methods.likelihood.analysis import make_problem
 from heterotree.methods.likelihood.gradient import evaluate
 from heterotree.methods.likelihood.graphs import sink_rows
 from heterotree.models.model import Model
-from heterotree.models.propagators import Spectrum
+from heterotree.models.partitioned import make_spectrum
 
 _VALUES_AT_ONCE = 2**25
 
@@ -34,7 +34,7 @@ def marginal_states(
         problem, (planted, listed) = problem.rooted(), plant_rooted(tree)
         planted = replace(planted, traits=tree.compositions[listed])
         process = model.process_with(values, tree.compositions[listed], tree.compositions[-1])
-    spectrum = Spectrum(process)
+    spectrum = make_spectrum(process)
     # A polytomy has several planted nodes, all at distance zero; any one will do.
     nodes, inner = np.unique(listed[planted.topology.num_tips :], return_index=True)
     step = max(_VALUES_AT_ONCE // (len(problem.patterns.weights) * model.alphabet.size), 1)
