@@ -19,6 +19,7 @@ def command_lines(path):
 
 PAGES = ["commands", "python", "nonhomogeneous", "check", "recoding", "simulation"]
 PAGES += ["bayes", "diagnose", "predict", "mixtures"]
+PAGES += ["select", "partitions", "support", "topology", "dating"]
 
 
 @pytest.mark.parametrize("page", ["README.md", *(f"docs/{name}.md" for name in PAGES)])
