@@ -228,7 +228,7 @@ def worst(scores):
 
 def posterior():
     header("Data and model", "Against", "Columns", "Splits", "Predictive z")
-    for job, cycles in zip(REFERENCES, (12_000, 3000, 10_000), strict=True):
+    for job, cycles in zip(REFERENCES, (12_000, 3000, 20_000), strict=True):
         with tempfile.TemporaryDirectory() as single, tempfile.TemporaryDirectory() as double:
             one_chain(single, job, cycles)
             one_chain(double, job, cycles // 2, "--precision", "double", seed=3)

@@ -189,3 +189,9 @@ def test_a_mixture_parts_the_long_branches_that_one_matrix_joins():
     )
     assert 0b11010 in plain  # a with c
     assert mixed == inner_splits(tree_for(data, newick))
+
+
+def test_a_search_ends_no_lower_than_its_start(data):
+    model, start = model_for("LG+C10+G4", data), canonical(tree_for(data))
+    found = search_tree(data, model, start=[start], fast=True, seed=1, **QUIET)
+    assert found.log_likelihood > fit_tree(data, model, start, **QUIET).log_likelihood - 0.01

@@ -68,11 +68,9 @@ def make_history(G: int, dtype: str) -> Callable[..., None]:
         dwell: Any,  # out: the same
     ) -> None:
         taxa, nodes, zero = masks.shape[1], len(parent), zeros(own)
-        # Parts of `work`: three by state, three by node, then the draws and a few single rows.
-        MASS, RUNNING, COUNT = 0, counts.shape[1] * 2 * B + 8 * B, 0
-        COUNT = RUNNING + (counts.shape[1] + 4) * W
-        DWELL = COUNT + (counts.shape[1] + 4) * W
-        STATE = DWELL + (counts.shape[1] + 4) * W
+        # After what `send` needs, `work` has three parts by state, four by node, and a last row.
+        MASS, RUNNING, by_state = 0, (2 * counts.shape[1] + 8) * B, (counts.shape[1] + 4) * W
+        COUNT, DWELL, STATE = RUNNING + by_state, RUNNING + 2 * by_state, RUNNING + 3 * by_state
         LIVE, QUIET, DRAW = STATE + nodes * W, STATE + 2 * nodes * W, STATE + 3 * nodes * W
         TIME = DRAW + (nodes + 1) * W
         for chunk in range(first, len(bounds) - 1, stride):

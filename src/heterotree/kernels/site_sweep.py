@@ -163,7 +163,7 @@ def make_site_sweep(G: int, dtype: str) -> Callable[..., None]:
 
 @inline
 def _add_sink(
-    code: int, work: Any, at: int, inverse: Any, weight: Any, sums: Any, to: int, G: int, W: int
+    code: int, work: Any, at: Any, inverse: Any, weight: Any, sums: Any, to: int, G: int, W: int
 ) -> None:
     """Turn a sink's totals over the lists into its sums. A GAIN is left in their place."""
     like = load(work, at, 1) * inverse + 1e-12  # a site that a candidate rules out costs much

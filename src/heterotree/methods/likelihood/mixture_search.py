@@ -2,17 +2,21 @@
 
 from collections.abc import Sequence
 
+from heterotree.data.planted import PlantedTree, plant_tree
 from heterotree.data.tree import Tree
+from heterotree.data.tree_edit import canonical, unroot
 from heterotree.methods.likelihood import homogeneous
+from heterotree.methods.likelihood.constrained import constraint_of
 from heterotree.methods.likelihood.fitting import Fitter
 from heterotree.methods.likelihood.mixture_problems import MixtureProblem
 from heterotree.methods.likelihood.problem import Problem
+from heterotree.methods.likelihood.rivals import Rivals, is_allowed, with_rivals
 from heterotree.methods.likelihood.scored import Scored, best_of
 from heterotree.models.mixture import MixtureModel
 from heterotree.models.model import Model
 from heterotree.runs.monitor import Monitor
 
-_MOST_ROUNDS = 10
+_MOST_ROUNDS = 20
 _ROUGH = 0.1  # in lnL
 
 
@@ -27,25 +31,35 @@ def search_mixture(
     """The best tree of a run with each of `seeds`, and each run's lnL after each round."""
     assert isinstance(problem, MixtureProblem)
     assert isinstance(model, MixtureModel)
-    ends, traces = [], []
+    ends, traces, constraint = [], [], constraint_of(problem, rooted=False)
     for seed, run in seeds:
-        plain, _ = homogeneous.search(problem, model.plain, start, True, [(seed, run)], monitor)
         fitter = Fitter(problem.quick_engine(), monitor, f"mixture{run}")
-        best = Scored(plain.tree, model, model.starts_from(model.plain, plain.values)[0])
-        best = fitter.run(best, "0", _ROUGH)
+        plain, _ = homogeneous.search(problem, model.plain, start, True, [(seed, run)], monitor)
+        # One profile may lead away from the given trees, so they compete as they are too.
+        given = [plant_tree(canonical(unroot(tree)))[0] for tree in start]
+        given = [tree for tree in given if not constraint or constraint.obeyed_by(tree.topology)]
+        trees = [plain.tree, *(fitter.with_usable_lengths(tree, model.plain) for tree in given)]
+        values = model.starts_from(model.plain, plain.values)[0]
+        best = best_of(
+            *(
+                fitter.run(Scored(t, model, values), f"start{k}", _ROUGH)
+                for k, t in enumerate(trees)
+            )
+        )
         trace = [best.log_likelihood]
         for turn in range(1, _MOST_ROUNDS + 1):
-            near, state = problem.near_problem(best)
             # The stand-in favours the tree that it was made on, so it is made anew after a change.
-            starts = [state.tree.to_tree(problem.names)]
-            stream = [(seed, run + turn * len(seeds))]
+            near, state = problem.near_problem(best)
+            starts, stream = [state.tree.to_tree(problem.names)], [(seed, run + turn * len(seeds))]
             brief = fast or turn > 1
-            found, _ = homogeneous.search(
-                near, state.model, starts, brief, stream, monitor, patience=1
-            )
-            if found.tree.topology.same_as(best.tree.topology):
+            tree = homogeneous.search(near, state.model, starts, brief, stream, monitor, 1)[0].tree
+            if tree.topology.same_as(best.tree.topology):
+                tree = _best_neighbour(
+                    problem, best, Rivals(near.quick_engine(), state, (fitter.engine, best))
+                )
+            if tree is best.tree:
                 break
-            rival = fitter.run(best.with_tree(found.tree), str(turn), _ROUGH)
+            rival = fitter.run(best.with_tree(tree), str(turn), _ROUGH)
             if rival.log_likelihood <= best.log_likelihood:
                 break
             best = rival
@@ -53,3 +67,11 @@ def search_mixture(
         ends.append(fitter.run(best, "end", 0.002))
         traces.append(trace)
     return best_of(*ends), traces
+
+
+def _best_neighbour(problem: Problem, best: Scored, rivals: Rivals) -> PlantedTree:
+    """The tree itself, unless the mixture finds a gain in an NNI that the stand-in turned down."""
+    constraint = constraint_of(problem, rooted=False)
+    found = (rival for batch, _ in rivals.neighbours() for rival in batch if rival.gain > _ROUGH)
+    allowed = [rival for rival in found if is_allowed(best.tree, rival, constraint, False)]
+    return with_rivals(best.tree, [max(allowed, key=lambda r: r.gain)]) if allowed else best.tree

@@ -23,6 +23,7 @@ from heterotree.methods.likelihood.fitting import Fitter
 from heterotree.methods.likelihood.gradient import evaluate
 from heterotree.methods.likelihood.problem import Problem
 from heterotree.methods.likelihood.result import Fit, Rooting
+from heterotree.methods.likelihood.rivals import climb_with_compositions
 from heterotree.methods.likelihood.rooting import compare_roots, root_key, walk_roots
 from heterotree.methods.likelihood.scored import Scored, best_of
 from heterotree.methods.likelihood.search import Search
@@ -31,6 +32,7 @@ from heterotree.runs.monitor import Monitor
 
 _RIVALS = 3  # other rootings whose fits are finished, for the table
 _CONTENDER = 15.0  # in lnL: a tree further behind is not worth a thorough fit
+_FEW_TAXA = 30  # up to here, all compositions are refitted for each close NNI
 _CLOSE = 2.0  # in lnL: a rival this near may still win
 
 
@@ -112,6 +114,11 @@ class Analysis:
             first = best_of(*(shrinkage.shrunk_like(self.engine, f, standard) for f in fits))
             run = Search(self.engine, seed, self.monitor, fast, constraint)
             end, trace = run.rooted(first, bool(outgroup), 2 * patience)
+            if patience and len(self.problem.names) <= _FEW_TAXA:
+                climb = partial(
+                    climb_with_compositions, self.engine, end, constraint, bool(outgroup)
+                )
+                end = self._stage(f"neighbours{seed[1]}", climb)
             ends.append(end)
             traces.append(trace)
         return best_of(*ends), traces
