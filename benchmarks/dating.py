@@ -3,7 +3,6 @@
 python benchmarks/dating.py [clock] [ages] [tips] [scale]
 """
 
-import json
 import re
 import shutil
 import subprocess
@@ -14,7 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from datasets import CACHE
+from peers import stored
 from tables import header, row
 
 import heterotree
@@ -23,14 +22,6 @@ from heterotree.data.tree_edit import canonical
 from heterotree.statistics.ages import durations, rough_heights
 
 REPLICATES, SITES, ROOT_AGE, RATE = 10, 2000, 100.0, 0.003
-
-
-def stored(name, compute):
-    path = CACHE / f"{name}.json"
-    if not path.exists():
-        CACHE.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps(compute()))
-    return json.loads(path.read_text())
 
 
 def true_tree(taxa, seed):

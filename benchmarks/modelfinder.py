@@ -1,11 +1,11 @@
 """Run IQ-TREE's ModelFinder, once per machine, and keep its time and its table."""
 
-import json
 import re
 import tempfile
 from pathlib import Path
 
-from datasets import CACHE, LSU, OTHER_SETS, SEARCH_SETS
+from datasets import LSU, OTHER_SETS, SEARCH_SETS
+from peers import stored
 from timing import timed
 
 _KNOWN = {dataset.name: dataset for dataset in [*SEARCH_SETS, *OTHER_SETS, LSU]}
@@ -15,8 +15,8 @@ _LINE = re.compile(r"^ *\d+ +(\S+) +([\d.]+) +(\d+) +[\d.]+ +[\d.]+ +([\d.]+)$",
 
 def stored_selection(dataset):
     """Times, and each model's lnL, free parameters and BIC, best first."""
-    path = CACHE / f"modelfinder-{dataset.name}.json"
-    if not path.exists():
+
+    def run_now():
         with tempfile.TemporaryDirectory() as folder:
             options = ["-m", "MF", "-T", 1, "-seed", 1, "--prefix", f"{folder}/run"]
             run = timed(["iqtree2", "-s", dataset.path(), *options])
@@ -27,9 +27,9 @@ def stored_selection(dataset):
             for name, lnl, free, bic in _LINE.findall(run["log"])
         ]
         run["models"] = sorted(models, key=lambda row: row["bic"])
-        CACHE.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps(run))
-    return json.loads(path.read_text())
+        return run
+
+    return stored(f"modelfinder-{dataset.name}", run_now)
 
 
 if __name__ == "__main__":

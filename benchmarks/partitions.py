@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import datasets
-from peers import iqtree
+from peers import iqtree, stored
 from tables import header, row
 from timing import COMMAND, timed
 
@@ -31,14 +31,14 @@ def ours(folder, verb, dataset, *options):
 
 
 def stored_fit(dataset, parts, folder):
-    """IQ-TREE's partitioned fit on a tree of ours, run now only if this machine has not before."""
-    path = datasets.CACHE / f"iqtree-parts-{dataset.name}-{dataset.model}.json"
-    if not path.exists():
+    """IQ-TREE's partitioned fit on a tree of ours."""
+
+    def run_now():
         ours(f"{folder}/start", "infer", replace(dataset, model="GTR+F+G4"), "--fast")
         run = iqtree(dataset, "-p", parts, "-te", f"{folder}/start/tree.nwk")
-        datasets.CACHE.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps(run | {"start": Path(folder, "start/tree.nwk").read_text()}))
-    return json.loads(path.read_text())
+        return run | {"start": Path(folder, "start/tree.nwk").read_text()}
+
+    return stored(f"iqtree-parts-{dataset.name}-{dataset.model}", run_now)
 
 
 def likelihoods():

@@ -9,6 +9,15 @@ from datasets import CACHE
 from timing import timed
 
 
+def stored(name, compute):
+    """What `compute` returns, as JSON. It runs only if this machine has not run it before."""
+    path = CACHE / f"{name}.json"
+    if not path.exists():
+        CACHE.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(compute()))
+    return json.loads(path.read_text())
+
+
 def iqtree(dataset, *options):
     """Times, lnL and tree of one single-threaded run."""
     with tempfile.TemporaryDirectory() as folder:
@@ -22,12 +31,8 @@ def iqtree(dataset, *options):
 
 
 def stored_search(dataset):
-    """IQ-TREE's default search, run now only if this machine has not run it before."""
-    path = CACHE / f"iqtree-{dataset.name}.json"
-    if not path.exists():
-        CACHE.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps(iqtree(dataset)))
-    return json.loads(path.read_text())
+    """IQ-TREE's default search."""
+    return stored(f"iqtree-{dataset.name}", lambda: iqtree(dataset))
 
 
 _BPP_MODELS = {  # the model, what its branches share, and the root's frequencies
@@ -38,9 +43,9 @@ _BPP_MODELS = {  # the model, what its branches share, and the root's frequencie
 
 
 def stored_bppml(name, model, fasta, newick):
-    """Bio++'s fit with a composition per branch, run now only if this machine has not before."""
-    path = CACHE / f"bppml-{name}-{model}.json"
-    if not path.exists():
+    """Bio++'s fit with a composition per branch."""
+
+    def run_now():
         matrix, shared, root = _BPP_MODELS[model]
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "a.fa").write_text(fasta)
@@ -64,6 +69,6 @@ def stored_bppml(name, model, fasta, newick):
             run = timed(["bppml", *(f"{key}={value}" for key, value in options.items())])
             estimates = Path(folder, "estimates").read_text()
         run["lnl"] = float(re.search(r"Log likelihood = (\S+)", estimates)[1])
-        CACHE.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps(run))
-    return json.loads(path.read_text())
+        return run
+
+    return stored(f"bppml-{name}-{model}", run_now)

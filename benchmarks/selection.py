@@ -32,7 +32,8 @@ def _select(dataset, *options):
 
 def peers(*names):
     """Both have every DNA matrix. For proteins we keep to the matrices that both have."""
-    header("Data", "ModelFinder", "BIC", "s", "select", "BIC", "s", "Ratio", "Default", "BIC", "s")
+    theirs, ours = ["ModelFinder", "BIC", "s"], ["select", "BIC", "s", "Ratio"]
+    header("Data", *theirs, *ours, "BIC on ModelFinder's tree", "Default", "BIC", "s")
     for dataset in (each for each in SETS if each.name in names or not names):
         peer = stored_selection(dataset)
         options = ["--homogeneous", "--rates", "E,I,G4,I+G4,R"]
@@ -43,6 +44,9 @@ def peers(*names):
         for seconds, best in ((peer["cpu"], peer["models"][0]), _select(dataset, *options)):
             cells += [best["model"], f"{best['bic']:.1f}", f"{seconds:.1f}"]
         cells.append(f"1/{peer['cpu'] / seconds:.0f}")
+        with tempfile.NamedTemporaryFile("w") as tree:
+            print(peer["tree"], file=tree, flush=True)
+            cells.append(f"{_select(dataset, *options, '-t', tree.name)[1]['bic']:.1f}")
         seconds, best = _select(dataset)
         row(dataset.name, *cells, best["model"], f"{best['bic']:.1f}", f"{seconds:.1f}")
 

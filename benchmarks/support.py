@@ -10,8 +10,8 @@ import time
 from pathlib import Path
 
 import numpy as np
-from datasets import CACHE, OTHER_SETS, SEARCH_SETS
-from peers import iqtree
+from datasets import OTHER_SETS, SEARCH_SETS
+from peers import iqtree, stored
 from tables import header, row
 from timing import COMMAND, timed
 
@@ -33,14 +33,6 @@ SHAPES = {  # taxa, sites, mean lengths of inner and terminal branches, and the 
 }
 GAPS = ["Mean difference", "Median absolute", "Largest"]
 BANDS = [0, 50, 70, 80, 90, 95, 99.95, 101]
-
-
-def stored(name, work):
-    path = CACHE / f"{name}.json"
-    if not path.exists():
-        CACHE.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps(work()))
-    return json.loads(path.read_text())
 
 
 def peer_ufboot(data):

@@ -4,7 +4,6 @@ python benchmarks/topology.py [tests] [scale] [regraft] [constraint]
 """
 
 import hashlib
-import json
 import re
 import resource
 import sys
@@ -13,8 +12,8 @@ import time
 from pathlib import Path
 
 import numpy as np
-from datasets import CACHE, LSU, OTHER_SETS, SEARCH_SETS
-from peers import iqtree, stored_search
+from datasets import LSU, OTHER_SETS, SEARCH_SETS
+from peers import iqtree, stored, stored_search
 from tables import header, row
 from timing import timed
 
@@ -35,10 +34,10 @@ def cpu(function, *arguments, **options):
 
 
 def stored_tests(dataset, model, text):
-    """IQ-TREE's table for these trees, run now only if this machine has not run it before."""
+    """IQ-TREE's table for these trees."""
     digest = hashlib.sha256(text.encode()).hexdigest()[:12]
-    path = CACHE / f"iqtree-tests-{dataset.name}-{digest}.json"
-    if not path.exists():
+
+    def run_now():
         with tempfile.TemporaryDirectory() as folder:
             trees, first = Path(folder, "trees.nwk"), Path(folder, "first.nwk")
             trees.write_text(text)
@@ -49,8 +48,9 @@ def stored_tests(dataset, model, text):
             report = Path(f"{first}.iqtree").read_text().partition("USER TREES")[2]
         lines = re.findall(r"^ *\d+ +(-\d.* [+-]) *$", report, re.MULTILINE)
         run["rows"] = [[float(word) for word in line.split() if word not in "+-"] for line in lines]
-        path.write_text(json.dumps(run))
-    return json.loads(path.read_text())
+        return run
+
+    return stored(f"iqtree-tests-{dataset.name}-{digest}", run_now)
 
 
 def neighbours(dataset):
@@ -127,13 +127,14 @@ def regraft():
 
 
 def stored_constrained(dataset, held):
-    """IQ-TREE's search with -g, run now only if this machine has not run it before."""
-    path = CACHE / f"iqtree-constrained-{dataset.name}.json"
-    if not path.exists():
+    """IQ-TREE's search with -g."""
+
+    def run_now():
         with tempfile.NamedTemporaryFile("w") as file:
             print(heterotree.format_newick(held), file=file, flush=True)
-            path.write_text(json.dumps(iqtree(dataset, "-g", file.name)))
-    return json.loads(path.read_text())
+            return iqtree(dataset, "-g", file.name)
+
+    return stored(f"iqtree-constrained-{dataset.name}", run_now)
 
 
 def constraint():
