@@ -1,6 +1,7 @@
 import csv
 import subprocess
 from collections import Counter
+from dataclasses import replace
 
 import dendropy
 import numpy as np
@@ -214,6 +215,22 @@ def test_fit_gives_a_tree_the_support_that_infer_gave_it(done, rows):
         heterotree.fit(rows, done.tree, support="ufboot", **options)
 
 
+def test_a_branch_of_length_zero_keeps_its_concordance(rows):
+    wrong = "(((a,c),(b,d)),(e,f),(g,h));"
+    short = heterotree.fit(rows, wrong, model="K80", support="alrt,scf", seed=1)
+    long = replace(short.tree, lengths=short.tree.lengths + 0.1)
+    held = heterotree.fit(rows, long, model="K80", support="scf", keep_lengths=True, seed=1)
+    assert min(short.tree.lengths[8:-1]) < 1e-5
+    for branch in short.support.branches:
+        assert branch.values["scf"] == values(held, branch.taxa)["scf"] > 0
+
+
+@pytest.mark.parametrize(("tree", "count"), [(TRUE, 0), ("((a,b),c,d,e,f,(g,h));", 1)])
+def test_alrt_warns_of_polytomies(rows, tree, count):
+    result = heterotree.fit(rows, tree, model="K80", support="alrt", seed=1)
+    assert sum("polytomies. Beside" in text for text in result.record["warnings"]) == count
+
+
 @pytest.fixture
 def iqtree(examples, tmp_path):
     """Runs IQ-TREE on the start of the example; `.rows` are those sequences."""
@@ -234,17 +251,17 @@ def test_alrt_and_concordance_agree_with_iqtree(iqtree, tmp_path):
     options = QUICK | {"model": "HKY+F+G4", "replicates": 10_000}
     ours = heterotree.infer(iqtree.rows, support="alrt,scf", **options)
     (tmp_path / "t").write_text(heterotree.fit(iqtree.rows, ours.tree, model="JC").newick)
-    alrt = labelled(iqtree("treefile", "-m", "HKY+F+G4", "-te", "t", "-alrt", "10000"))
+    # By default IQ-TREE makes one pass over a rival's five branches, short of their optimum.
+    settled = ["-alrt", "10000", "-nni-eval", "20"]
+    alrt = labelled(iqtree("treefile", "-m", "HKY+F+G4", "-te", "t", *settled))
     scf = labelled(iqtree("cf.tree", "-t", "t", "--scf", "10000"))
     found = labelled(ours.tree)
     assert len(found) == 9
     # A difference of two such proportions has a standard error of at most 0.7.
     for pair, (test, concordance) in found.items():
         assert concordance == pytest.approx(scf[pair][-1], abs=2.5)
-        # IQ-TREE leaves a rival's lengths short of their optimum, which matters in a near tie.
-        if max(test, alrt[pair][-1]) > 50:
-            assert test == pytest.approx(alrt[pair][-1], abs=2.5)
-    assert sum(test > 50 for test, _ in found.values()) == 8
+        assert test == pytest.approx(alrt[pair][-1], abs=2.5)
+    assert 0 < min(test for test, _ in found.values()) < 50
 
 
 @needs_iqtree

@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.optimize import minimize
 from tree_examples import newick
 from twins import code_counts, random_tree
 
@@ -54,6 +55,21 @@ def test_a_rivals_site_gains_are_those_of_its_whole_tree(text):
             assert rival.gain == pytest.approx(found @ engine.weights)
             count += 1
     assert count == 12
+
+
+def test_a_neighbours_five_branches_are_at_their_optimum():
+    _, rivals = rivals_for(job_for("HKY+G4", 9, 600))
+    engine, host = rivals.engine, rivals.host
+    base = site_logs(engine, host)
+
+    def loss(lengths, rival):
+        tree = with_rivals(host.tree, [replace(rival, lengths=lengths)])
+        return (base - site_logs(engine, host.with_tree(tree))) @ engine.weights
+
+    for rival in (rival for batch, _ in rivals.neighbours() for rival in batch):
+        bounds, options = [(1e-8, 10)] * 5, {"eps": 1e-4}
+        best = minimize(loss, rival.lengths, (rival,), bounds=bounds, options=options)
+        assert rival.gain == pytest.approx(-best.fun, abs=0.002)
 
 
 def test_a_rivals_gain_includes_the_change_in_the_models_penalty():

@@ -70,6 +70,20 @@ def test_labels_keep_names_drop_old_values_and_mark_both_sides_of_a_root():
     assert percent(0.9999) == 99.9
 
 
+@pytest.mark.parametrize(
+    ("label", "expected"),
+    [
+        ("16S_clade", "16S_clade/50"),
+        ("Apis/Bombus/0.9/1e-3", "Apis/Bombus/50"),
+        ("NA/80", "50"),
+        ("95*", "50"),
+    ],
+)
+def test_a_label_keeps_its_whole_name_and_none_of_its_values(label, expected):
+    tree = newick(f"(a,b,(c,d)'{label}');")
+    assert with_labels(tree, [{0b1100: 0.5}]).labels[4] == expected
+
+
 def quartet_counts(rows, a, b, c, d):
     counts = np.zeros(3)
     for column in zip(*(rows[name] for name in (a, b, c, d)), strict=True):

@@ -13,7 +13,7 @@ from heterotree.data.splits import MAX_TAXA, is_inner, split_taxa, splits
 from heterotree.data.tree import Tree
 from heterotree.errors import InputError
 from heterotree.formats.newick import format_newick
-from heterotree.formats.tables import format_table
+from heterotree.formats.tables import format_table, join_taxa
 from heterotree.formats.trees import read_trees
 from heterotree.methods.likelihood.result import Fit
 from heterotree.models.model import Model
@@ -239,7 +239,7 @@ def _format_table(tree: Tree, found: "Assessment") -> Iterator[str]:
     extra = ["sdf1", "sdf2", "decisive_sites"] if "scf" in found.values else []
 
     def row(split: int, length: float) -> list[object]:
-        cells: list[object] = [",".join(split_taxa(split, names)), length]
+        cells: list[object] = [join_taxa(split_taxa(split, names)), length]
         cells += [percent(values[split]) for values in found.values.values()]
         if sites := found.concordance.get(split):
             return [*cells, *map(percent, sites.discordant), sites.sites]

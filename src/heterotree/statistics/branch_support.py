@@ -4,9 +4,10 @@ Values are proportions, keyed by split as in `data.splits`. They do not depend o
 were inferred, nor on where they are rooted.
 """
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from itertools import compress
+from itertools import compress, filterfalse
 
 import numpy as np
 
@@ -18,6 +19,7 @@ Values = dict[int, float]
 
 _ALRT_MARGIN = 0.05  # in lnL, as in IQ-TREE: rounding must not pass for a lead
 _SPLITS_AT_ONCE = 256
+_VALUE = re.compile(r"(?i)na|nan|.*=.*|[\W\d]*(\de[-+]?\d+)?")  # a part of a label that is no name
 
 
 def node_splits(tree: Tree, names: Sequence[str] | None = None) -> list[int]:
@@ -110,8 +112,7 @@ def with_labels(tree: Tree, columns: Sequence[Values]) -> Tree:
 
     Support values that the tree came with are dropped.
     """
-    names = (label.partition("/")[0] for label in tree.labels)
-    labels = [name if name[:1].isalpha() and "=" not in name else "" for name in names]
+    labels = ["/".join(filterfalse(_VALUE.fullmatch, label.split("/"))) for label in tree.labels]
     for node, split in enumerate(node_splits(tree)):
         if node >= tree.num_tips and is_inner(split, tree.num_tips):
             values = [f"{percent(column[split]):g}" for column in columns]

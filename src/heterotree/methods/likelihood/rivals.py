@@ -19,6 +19,7 @@ from heterotree.methods.likelihood.patches import Patches, gains_above, open_len
 from heterotree.methods.likelihood.scored import Scored
 
 _SWEEPS = 10
+_CLOSELY = 64  # in a near tie, 0.02 in lnL is worth over a point of SH-aLRT
 _WORTH = 0.3  # in lnL: a smaller gain may be only that of fitting on
 _MAX_CELLS = 2**25  # of the states that one sweep reports
 _CLOSE = 4.0  # standard errors: a neighbour this near is worth a second look
@@ -93,7 +94,7 @@ class Rivals:
     def neighbours(self) -> Iterator[tuple[list[Rival], Floats]]:
         """The two other resolutions of each inner branch (NNI), with five branches refitted."""
         for donor in _interchanges(self.host.tree):
-            rivals, sites = self.taken_from(donor)
+            rivals, sites = self.taken_from(donor, closely=True)
             errors = np.sqrt(sites**2 @ self.engine.weights) + 1
             for k, rival in enumerate(rivals):
                 if (self._exact or rival.traits is not None) and rival.gain > -_CLOSE * errors[k]:
@@ -101,7 +102,7 @@ class Rivals:
                     rivals[k] = replace(rival, gain=sites[k] @ self.engine.weights)
             yield rivals, sites
 
-    def taken_from(self, donor: PlantedTree) -> tuple[list[Rival], Floats]:
+    def taken_from(self, donor: PlantedTree, closely: bool = False) -> tuple[list[Rival], Floats]:
         """The regions that `donor` resolves otherwise, refitted within the host."""
         host, topology = self.host.tree, donor.topology
         ours, theirs = Regions(host.topology, topology), Regions(topology, host.topology)
@@ -115,7 +116,11 @@ class Rivals:
         patches = region_patches(host, donor.with_lengths(opened), theirs)
         wanted = np.isin(patches.owner, fresh)
         patches = replace(patches, sinks=patches.sinks[wanted], owner=patches.owner[wanted])
-        gains, lengths = refine(self.engine, self.host, patches, sweeps=_SWEEPS, hopeless=-np.inf)
+        # Counting every site many times keeps the optimum, and shrinks what `refine` leaves of it.
+        times, sweeps = (_CLOSELY, 3 * _SWEEPS) if closely else (1, _SWEEPS)
+        engine = self.engine.reweighted(times * self.engine.weights) if closely else self.engine
+        gains, lengths = refine(engine, self.host, patches, sweeps=sweeps, hopeless=-np.inf)
+        gains /= times
 
         rivals, number, size = [], theirs.match.copy(), topology.num_nodes
         for k in fresh:

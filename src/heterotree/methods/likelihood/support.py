@@ -61,16 +61,22 @@ def assess(
         found.values[name] = {s: sample.frequency(s) for s in splits(tree) if s in sample.weights}
     if "tbe" in counts:
         found.values["tbe"] = transfer_support(tree, found.trees["bootstrap"])
+    real = _real_branches(job)
     if "scf" in counts:
         parts = [part.take(job.alignment) for part in getattr(job.model, "parts", ())]
         rng = job.resampler().stream(1, "bootstrap", use=2)
         found.concordance = site_concordance(tree, parts or [job.alignment], counts["scf"], rng)
         found.values["scf"] = {s: each.concordant for s, each in found.concordance.items()}
-    real = _real_branches(job)
     found.values = {
-        method: {split: found.values[method].get(split, 0.0) * real[split] for split in real}
+        # Concordance is a count of sites, which holds whatever length the branch was given.
+        method: {s: found.values[method].get(s, 0.0) * (real[s] or method == "scf") for s in real}
         for method in counts
     }
+    if "alrt" in counts and 0 < len(real) < tree.num_tips - 3:
+        monitor.warn(
+            "The tree has polytomies. Beside one, SH-aLRT tries only two of the many rivals, so it "
+            "may be too high. Resolve them first, with `heterotree infer --constraint`."
+        )
     return found
 
 
