@@ -257,6 +257,7 @@ def test_an_interrupted_regraft_resumes_exactly(drifted, tmp_path, monkeypatch, 
         (TRUE, {"regraft": "a", "keep_lengths": True}, "cannot keep"),
         (TRUE, {"regraft": "a", "clock": True}, "do not go together"),
         (TRUE, {"regraft": "a,b", "outgroup": "a", "model": "GG98"}, "lies among"),
+        (TRUE, {"regraft": "g,h", "outgroup": "h,g", "model": "GG98"}, "whole --outgroup"),
         (TRUE, {"ancestral": True, "partitions": "codons", "recode": "ry:3"}, "recoded"),
         (TRUE + OTHER, {"regraft": "a"}, "several trees"),
         (TRUE, {"replicates": 2000}, "among several trees"),
@@ -269,3 +270,26 @@ def test_refusals(rows, tmp_path, tree, options, message):
     with pytest.raises(heterotree.InputError, match=message):
         heterotree.fit(rows, tree, out=tmp_path / "run", **({"model": "HKY"} | options))
     assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize("options", [{"outgroup": "e,f"}, {"outgroup": "e"}, {}])
+def test_auto_is_homogeneous_if_the_clade_cannot_move_under_the_root(drifted, options):
+    tree = "(e,(f,((a,b),(c,d))));"
+    result = heterotree.fit(drifted, tree, regraft="e,f", **QUICK, **options)
+    assert "NH" not in result.record["model"]
+    assert any("Only homogeneous" in text for text in result.record["warnings"])
+    assert len(result.trees) == 5
+
+
+def test_a_list_may_mix_trees_their_text_and_files(rows, tmp_path):
+    (tmp_path / "two.nwk").write_text(OTHER + TRUE)
+    result = heterotree.fit(rows, [newick(TRUE), OTHER, tmp_path / "two.nwk"], model="JC", **QUICK)
+    assert [test.same_as for test in result.tests] == [None, None, 2, 1]
+
+
+def test_a_comma_in_a_name_is_told_from_those_between_names(rows, tmp_path):
+    odd = dict(zip(["x,y", "b", "c", "d", "e"], rows.values(), strict=False))
+    options = {"model": "JC", "regraft": "b", "support": "scf", "out": tmp_path}
+    heterotree.fit(odd, "(('x,y',b),c,d,e);", **options, **QUICK)
+    assert table(tmp_path / "topology_tests.tsv")[0]["beside"] == '"x,y"'
+    assert table(tmp_path / "support.tsv")[0]["taxa"] == 'b,"x,y"'

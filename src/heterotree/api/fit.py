@@ -144,6 +144,8 @@ def fit(
         raise InputError(
             "--clock and --regraft do not go together. Test the clock on the best tree."
         )
+    if select.is_automatic(model) and partitions is None and (obstacle := asked.root_obstacle()):
+        monitor.warn(f"Only homogeneous models are considered. {obstacle}")
     clock_trees = clocks.check(fitted, trees, group, keep_lengths) if clock else []
     if ancestral:
         ancestors.check(fitted)

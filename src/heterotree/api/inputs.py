@@ -17,14 +17,14 @@ from heterotree.formats.trees import parse_trees, read_trees
 from heterotree.runs.identity import Input
 
 FilePath = str | os.PathLike[str]
-TreeSource = FilePath | Tree | Sequence[Tree]
+TreeSource = FilePath | Tree | Sequence[FilePath | Tree]
 Names = FilePath | Iterable[str]
 
 _ITEM = re.compile(rf"\s*(?:{QUOTED})\s*(?=,|$)|[^,]+")
 
 
 def load_trees(source: TreeSource) -> tuple[list[Tree], Input]:
-    """The trees in a file, in Newick text, or given as they are."""
+    """The trees in a file, in Newick text, or given as they are; or in a list of those."""
     if isinstance(source, str) and source.rstrip().endswith(";") and not os.path.exists(source):
         return parse_trees(source), Input.of_text(source)
     if isinstance(source, str | os.PathLike):
@@ -33,7 +33,9 @@ def load_trees(source: TreeSource) -> tuple[list[Tree], Input]:
         if os.path.isfile(source):
             return trees, Input.of_file(Path(source))
     else:
-        trees = [source] if isinstance(source, Tree) else list(source)
+        listed = [source] if isinstance(source, Tree) else source
+        each = ([item] if isinstance(item, Tree) else load_trees(item)[0] for item in listed)
+        trees = [tree for some in each for tree in some]
     if not trees:
         raise InputError("The list of trees is empty. Give at least one tree.")
     return trees, Input.of_text("".join(f"{tree.rooted}{format_newick(tree)}" for tree in trees))

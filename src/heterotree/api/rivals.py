@@ -99,7 +99,24 @@ class Comparison:
     def can_root(self) -> bool:
         """Whether the options leave room for a non-homogeneous model."""
         rooted = self.outgroup is not None or all(tree.rooted for tree in self.trees)
-        return rooted or not self.keep_lengths
+        return (rooted or not self.keep_lengths) and self.root_obstacle() is None
+
+    def root_obstacle(self) -> str | None:
+        """Why the clade cannot be moved while the root is held, if it cannot."""
+        if self.clade is None:
+            return None
+        if set(self.clade) == set(self.outgroup or ()):
+            return (
+                "--regraft moves the whole --outgroup, so that cannot hold the root. Give another "
+                "outgroup, or a rooted tree and none."
+            )
+        tree = outcome.place_root(self.trees[0], self.outgroup, "the tree", Monitor())
+        if tree.rooted and not has_clade(tree, self.clade):
+            return (
+                f"The root of {likelihood.tree_title(self.path, 0, 1)} lies among the taxa of "
+                "--regraft, so they are no clade. Name a clade, or move the root with --outgroup."
+            )
+        return None
 
     def lists_rootings(self) -> bool:
         open_root = self.outgroup is None and not all(tree.rooted for tree in self.trees)
@@ -159,14 +176,10 @@ class Comparison:
                 f"--regraft leaves {kept.num_taxa - len(clade)} taxa for the clade to move among. "
                 "Name fewer, so that at least 3 are left."
             )
-        tree = self.rivals(model, Monitor())[0].tree
-        if not has_clade(unroot(tree), clade):
+        if not has_clade(unroot(self.trees[0]), clade):
             raise InputError(
                 f"No branch of {likelihood.tree_title(self.path, 0, 1)} parts the taxa of "
                 f"--regraft ({list_names(clade, 5)}) from the rest. Name every taxon of one clade."
             )
-        if model.lineages is not None and tree.rooted and not has_clade(tree, clade):
-            raise InputError(
-                f"The root of {likelihood.tree_title(self.path, 0, 1)} lies among the taxa of "
-                "--regraft, so they are no clade. Name a clade, or move the root with --outgroup."
-            )
+        if model.lineages is not None and (obstacle := self.root_obstacle()):
+            raise InputError(obstacle)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from heterotree.data.names import list_names, listing
-from heterotree.formats.tables import format_table
+from heterotree.formats.tables import format_table, join_taxa
 from heterotree.runs.folder import Record
 from heterotree.statistics.topology_tests import LEVEL, TESTS
 
@@ -70,7 +70,7 @@ def format_tests(entries: Sequence[Record]) -> Iterator[str]:
 
     def row(each: Record) -> list[object]:
         value = each["log_likelihood"]
-        origin = [",".join(each[k]) or None if k == "beside" else each[k] for k in labels]
+        origin = [join_taxa(each[k]) or None if k == "beside" else each[k] for k in labels]
         return [each["number"], f"{value:.4f}", f"{best - value:.4f}", *cells(each), *origin]
 
     header = ["tree", "log_likelihood", "below_best", *columns(entries[0]), *labels]
