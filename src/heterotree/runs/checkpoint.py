@@ -7,7 +7,7 @@ from heterotree.runs.folder import CHECKPOINT, Folder
 from heterotree.runs.monitor import State
 
 # Raise this when a method changes what it saves, so that old states are not misread.
-FORMAT = 1
+FORMAT = 2
 
 
 class Checkpoints:
