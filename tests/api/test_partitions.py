@@ -260,3 +260,29 @@ def test_public_data_match_iqtree(data_folder, tmp_path, file, parts):
     theirs, count = iqtree(path, tmp_path, "free", "-p", parts, "-te", "tree.nwk", "-m", model)
     assert lnl > theirs - tolerance(lnl)
     assert fitted.free_parameters == count
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "DNA, a = 1-30\nm.dat+G4, b = 31-.\n",
+        "[m.dat], a = 1-30\nDNA, b = 31-.\n",
+        "#nexus\nbegin sets; charset a = 1-30; charpartition p = JC: a, m.dat: remainder; end;",
+    ],
+)
+def test_a_changed_matrix_of_a_part_is_a_different_run(coding, write, tmp_path, monkeypatch, text):
+    monkeypatch.chdir(tmp_path)
+    options = {"partitions": write("parts", text), "model": "JC", "keep_sites": "1-60", **QUICK}
+    write("m.dat", "1\n4 1\n1 4 1\n\n0.25 0.25 0.25 0.25\n")
+    first = heterotree.fit(*coding, out="out", **options)
+    assert heterotree.fit(*coding, out="out", **options).record == first.record
+    write("m.dat", "1\n2 1\n1 2 1\n\n0.25 0.25 0.25 0.25\n")
+    with pytest.raises(InputError, match=r"matrix m\.dat input has changed"):
+        heterotree.fit(*coding, out="out", **options)
+
+
+def test_a_fitted_file_names_the_sites_that_its_run_left_out(coding, tmp_path):
+    options = {"model": "JC", "keep_sites": "1-60", **QUICK}
+    heterotree.fit(*coding, partitions="codons", out=tmp_path, **options)
+    with pytest.raises(InputError, match=r"4,440 sites in no part \(61-4500\).*--keep-sites"):
+        heterotree.fit(*coding, partitions=tmp_path / "partitions.nex", **QUICK)

@@ -8,6 +8,11 @@ import pytest
 from scipy.stats import chi2
 
 import heterotree
+from heterotree.api import auto
+from heterotree.api.likelihood import ModelRequest
+from heterotree.api.source import Source
+from heterotree.runs import checkpoint
+from heterotree.runs.run import Run
 from heterotree.workflows import select_candidates
 from heterotree.workflows.select_bench import WINDOW, Stage
 
@@ -242,6 +247,8 @@ def test_an_interrupted_run_resumes(skewed, genes, tmp_path, monkeypatch, partit
         ({"models": "JC,LG"}, "protein"),
         ({"models": " , "}, "--models lists 0"),
         ({"models": "auto,MFP+G"}, "more than once"),
+        ({"models": "auto+NHS,HKY+NH2"}, "does not go with other models"),
+        ({"models": "auto+NHS", "homogeneous": True}, "does not go with --homogeneous"),
         ({"models": "JC,JC+ASC"}, "not comparable"),
         ({"models": "JC", "rates": "G"}, "narrows"),
         ({"models": "auto+G", "rates": "I"}, "both set the rates"),
@@ -272,3 +279,69 @@ def test_the_command(dna, command, tmp_path):
         (False, True),
     }
     assert "--support ufboot" in command("infer", "d.fa", "-B", "1000").err
+
+
+def test_narrowed_matrices_get_no_other_as_a_rival(skewed):
+    options = {"rates": "G", "tree": SKEWED, **ONCE}
+    result = heterotree.select(skewed, matrices="GTR", **options)
+    assert result.model == "GTR+NHS+G4"
+    assert all(name.startswith("GTR+") for name in [*by_name(result), *result.skipped])
+    assert heterotree.select(skewed, matrices="GTR,t92", **options).model == "T92+NHS+G4"
+
+
+@pytest.mark.parametrize("term", ["+F", "+FO", "+F{0.3,0.2,0.2,0.3}"])
+def test_frequencies_added_to_auto_hold_when_compositions_differ(skewed, term):
+    result = heterotree.select(skewed, models=f"auto{term}+G4", tree=SKEWED, **ONCE)
+    assert all(name.endswith(f"{term}+G4") for name in by_name(result))
+
+
+def test_the_plan_has_only_the_comparisons_that_will_be_made(dna):
+    def steps(**options):
+        return " ".join(heterotree.select(dna, dry_run=True, **options).record["steps"])
+
+    assert "non-homogeneous" in steps()
+    assert "non-homogeneous" not in steps(models="auto+F")
+    assert steps(models="JC,HKY") == "Fit the listed models on one tree"
+    assert steps(partitions="codons").endswith("for each of 3 parts")
+
+
+def test_parts_of_variable_sites_get_their_advice(dna, capsys):
+    options = {"partitions": "codons", "keep_sites": "variable", "quiet": False, **ONCE}
+    result = heterotree.select(dna, models="JC2", recode="ry", **options)
+    assert result.findings()[-1].endswith("with the same --recode and --keep-sites.")
+    assert "ask for auto+ASC" in capsys.readouterr().err
+    heterotree.fit(dna, TREE, model="auto+G4", **options)
+    assert "ask for auto+ASC" in capsys.readouterr().err
+
+
+def test_a_checkpoint_from_when_auto_was_one_model_is_not_taken_up(skewed, tmp_path, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as earlier:
+        earlier.setattr(checkpoint, "FORMAT", 1)
+        earlier.setattr(auto, "choose_model", lambda *_, **__: "GTR+F+G4")
+        earlier.setattr(Run, "write", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            heterotree.infer(skewed, out=tmp_path, **ONCE)
+    again = heterotree.infer(skewed, out=tmp_path, **ONCE)
+    assert again.record == heterotree.infer(skewed, **ONCE).record
+    assert "another version's format" in (tmp_path / "log.txt").read_text()
+
+
+@pytest.mark.parametrize(
+    ("options", "plain", "compared"),
+    [
+        ({}, False, 2),
+        ({}, True, 1),
+        ({"partitions": "codons"}, False, 1),
+        ({"partitions": "all.txt"}, False, 0),
+    ],
+)
+def test_a_request_plans_what_it_will_choose(dna, tmp_path, monkeypatch, options, plain, compared):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "all.txt").write_text("HKY+G4, all = 1-3000\n")
+    source, request = Source(dna, None, None, None, None), ModelRequest("auto", **options)
+    kept, cost = source.filtered(1), {"steps": [], "seconds": 1.0, "threads": 1}
+    steps = request.add_selection(cost, request.check(kept, source), kept, plain=plain)["steps"]
+    assert sum("homogeneous models" in step for step in steps) == compared

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 
-import numpy as np
-
 from heterotree.data.alignment import Alignment
 from heterotree.data.summary import invariant_sites
 from heterotree.data.tree import Tree
@@ -43,7 +41,7 @@ def choose_model(
     from heterotree.workflows.select import Settings, rank_models  # loads Numba
 
     candidates = make_candidates([text], kept.alphabet, extended=not (plain or keep_lengths))
-    note_variable_sites(candidates, kept, monitor)
+    note_variable_sites([candidates], kept, monitor)
     settings = Settings(tree, seed, threads, keep_lengths=keep_lengths, complete=False)
     found = rank_models(kept, candidates, settings, monitor)
     keys = ("criterion", "models", "composition_screen")
@@ -75,6 +73,7 @@ def choose_for_parts(
     from heterotree.workflows.select_parts import choose_each
 
     asked = [(parts[k][1], make_candidates([texts[k]], parts[k][1].alphabet)) for k in open_]
+    note_variable_sites([candidates for _, candidates in asked], whole, monitor)
     settings = Settings(tree, seed, threads, keep_lengths=keep_lengths)
     for index, text in zip(open_, choose_each(whole, asked, settings, monitor), strict=True):
         texts[index] = text
@@ -82,31 +81,38 @@ def choose_for_parts(
     return texts
 
 
-def note_variable_sites(candidates: Candidates, kept: Alignment, monitor: Monitor) -> None:
+def note_variable_sites(asked: Sequence[Candidates], kept: Alignment, monitor: Monitor) -> None:
     """+ASC says how the sites were sampled, which no likelihood can tell."""
-    if not has_ascertainment(candidates.first) and not np.any(invariant_sites(kept)):
+    if not any(has_ascertainment(each.first) for each in asked) and not invariant_sites(kept).any():
         monitor.note("No site is invariant. If such sites were left out, ask for auto+ASC.")
 
 
-def selection_cost(kept: Alignment, threads: int | None, extended: bool) -> Record:
-    """The plan of a search among the usual candidates."""
-    model = make_model("auto", kept.alphabet, None)
+def selection_cost(
+    kept: Alignment, threads: int | None, candidates: Candidates, parts: int = 0
+) -> Record:
+    """The plan of a search among `candidates`, for the whole or for each of so many `parts`."""
+    model, grid = make_model("auto", kept.alphabet, None), candidates.grid
     cost = asdict(plan(kept, model, search=False, fast=False, threads=threads))
-    steps = ["Compare homogeneous models on one tree"]
-    fits = _PLAIN_FITS
-    if extended:
-        mixtures = affordable_mixtures(kept)
+    each = f", for each of {parts:,} parts" * (parts > 1)
+    steps = [f"Compare homogeneous models on one tree{each}"] * bool(grid)
+    steps += [f"Fit the listed models on one tree{each}"] * bool(candidates.listed)
+    fits = (_PLAIN_FITS if grid else 1) + len(candidates.listed)
+    if grid and grid.extended:
+        mixtures = [] if grid.ending else affordable_mixtures(kept)
         steps += [f"Try the profile mixture {name}" for name in mixtures]
         steps.append("Try non-homogeneous models, if compositions differ")
         fits += 5 + sum(int(name[1:]) for name in mixtures) // 2
-    return cost | {"steps": steps, "seconds": 1 + (cost["seconds"] - 0.5) * fits}
+    return cost | {"steps": steps, "seconds": 1 + (cost["seconds"] - 0.5) * fits + 0.3 * parts}
 
 
-def add_selection(cost: Record, text: str, kept: Alignment) -> Record:
+def add_selection(
+    cost: Record, text: str, kept: Alignment, *, plain: bool = False, parts: int = 0
+) -> Record:
     """The plan `cost`, after the comparison of models if `text` asks for one."""
     if not is_automatic(text):
         return cost
-    own = selection_cost(kept, cost["threads"], extended=True)
+    candidates = make_candidates([text], kept.alphabet, extended=not (plain or parts))
+    own = selection_cost(kept, cost["threads"], candidates, parts)
     change = "Go on with the best model; what follows is for the usual one"
     steps = [*own["steps"], change, *cost["steps"]]
     return cost | {"steps": steps, "seconds": cost["seconds"] + own["seconds"]}

@@ -9,7 +9,7 @@ from typing import TypedDict
 
 import numpy as np
 
-from heterotree.api import lineages, partitions, site_profiles
+from heterotree.api import auto, lineages, partitions, site_profiles
 from heterotree.api.inputs import FilePath, Names
 from heterotree.api.source import Source
 from heterotree.data.alignment import Alignment
@@ -31,6 +31,7 @@ from heterotree.runs.folder import Record
 from heterotree.runs.identity import Input
 from heterotree.runs.monitor import Monitor
 from heterotree.runs.run import Run
+from heterotree.workflows.select_candidates import is_automatic
 
 
 class SharedOptions(TypedDict, total=False):
@@ -67,8 +68,11 @@ class ModelRequest:
     @property
     def inputs(self) -> dict[str, Input]:
         """The files that the request names, for the run's identity."""
-        profiles = site_profiles.inputs(self.model, self.site_profiles)
-        return matrix_input(self.model) | profiles | partitions.inputs(self.partitions)
+        found = matrix_input(self.model) | site_profiles.inputs(self.model, self.site_profiles)
+        found |= partitions.inputs(self.partitions)
+        for text in partitions.named_models(self.partitions):
+            found |= {f"matrix {file.path}": file for file in matrix_input(text).values()}
+        return found
 
     @property
     def options(self) -> Record:
@@ -105,14 +109,12 @@ class ModelRequest:
         dry_run: bool = False,
     ) -> Model:
         """The model to fit, chosen if need be. With `plain`, `auto` gives no +NH and no mixture."""
-        from heterotree.api import select  # which builds on this module
-
         if self.partitions is not None:
             parts = partitions.load_parts(self.partitions, self.model, kept, source, monitor)
             texts = [part.text or self.model for part in parts]
-            if not dry_run and any(map(select.is_automatic, texts)):
+            if not dry_run and any(map(is_automatic, texts)):
                 each = [(p.name, p.take(kept), t) for p, t in zip(parts, texts, strict=True)]
-                texts = select.choose_for_parts(
+                texts = auto.choose_for_parts(
                     each,
                     kept,
                     monitor,
@@ -129,7 +131,7 @@ class ModelRequest:
             return self.check(kept, source)
         text = self.model
         if self.site_profiles is None:
-            text = select.choose_model(
+            text = auto.choose_model(
                 text,
                 kept,
                 monitor,
@@ -141,6 +143,17 @@ class ModelRequest:
             )
         model = self._build(text, kept, source)
         return site_profiles.resolve(model, kept, tree, seed, threads, monitor)
+
+    def add_selection(
+        self, cost: Record, checked: Model, kept: Alignment, *, plain: bool = False
+    ) -> Record:
+        """The plan `cost`, after whatever choosing `prepare` will do. `checked` is from `check`."""
+        if isinstance(checked, PartitionedModel):
+            count = sum(is_automatic(part.text or self.model) for part in checked.parts)
+            return auto.add_selection(cost, "auto", kept, parts=count) if count else cost
+        if self.site_profiles is not None:
+            return cost
+        return auto.add_selection(cost, self.model, kept, plain=plain)
 
     def _build(self, text: str, kept: Alignment, source: Source) -> Model:
         if self.site_profiles is None:

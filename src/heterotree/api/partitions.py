@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,6 +23,7 @@ from heterotree.formats.partitions import (
     PartitionFile,
     format_ranges,
     format_sets,
+    parse_models,
     parse_partitions,
     read_rate,
 )
@@ -46,6 +48,18 @@ def inputs(given: FilePath | None) -> dict[str, Input]:
     return {"partitions": Input.of_file(Path(given))}
 
 
+def named_models(given: FilePath | None) -> list[str]:
+    """The model strings in a partition file. Its faults are left to `load_parts` to report."""
+    models = []
+    if given is not None and os.path.isfile(given):
+        with suppress(InputError):
+            for text in parse_models(read_text(given), names_a_model):
+                with suppress(InputError):  # such as a word for another kind of data
+                    plain = _RECODE.sub("", text).lstrip("+")
+                    models.append(part_model(plain, "auto", "protein", inherit=False)[0])
+    return models
+
+
 def options(given: FilePath | None) -> Record:
     return {} if given is None or os.path.exists(given) else {"partitions": str(given).lower()}
 
@@ -66,11 +80,17 @@ def load_parts(
         name = "unassigned"
         while name in (part.name.lower() for part in parts):
             name += "_"
+        ranges = listing(format_ranges(source.kept_sites[rest]), 3)
+        fault = f"{given} puts {len(rest):,} sites in no part ({ranges})"
+        if any(part.rate is not None for part in parts):
+            raise InputError(
+                f"{fault}, and fixes the rates of the others. Leave those sites out with "
+                "--keep-sites, or give them a part with a rate."
+            )
         parts.append(Part(name, rest))
         monitor.warn(
-            f"{given} puts {len(rest):,} sites in no part "
-            f"({listing(format_ranges(source.kept_sites[rest]), 3)}), so they form one of their "
-            f"own, '{name}'. To leave them out, use --keep-sites."
+            f"{fault}, so they form one of their own, '{name}'. "
+            "To leave them out, use --keep-sites."
         )
     settled, used = [], model.strip().lower() == "auto"
     for part in parts:

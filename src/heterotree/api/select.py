@@ -9,7 +9,7 @@ import numpy as np
 
 from heterotree.api import auto, likelihood, select_result
 from heterotree.api import partitions as partition_files
-from heterotree.api.auto import add_selection, choose_for_parts, choose_model
+from heterotree.api.auto import add_selection
 from heterotree.api.dry_run import DryRun, describe_plan
 from heterotree.api.inputs import FilePath, Names, TreeSource, check_count, load_trees
 from heterotree.api.select_result import SelectResult
@@ -33,7 +33,7 @@ from heterotree.workflows.select_candidates import (
 if TYPE_CHECKING:
     from heterotree.workflows.select import Settings
 
-__all__ = ["add_selection", "choose_for_parts", "choose_model", "is_automatic", "select"]
+__all__ = ["add_selection", "is_automatic", "select"]
 
 Texts = str | Sequence[str]
 _MAX_LISTED = 2000
@@ -141,18 +141,18 @@ def select(
     parts: list[Part] = []
     if partitions is None:
         asked = [(kept, _candidates(request, kept, source, not homogeneous))]
-        auto.note_variable_sites(asked[0][1], kept, monitor)
     else:
         likelihood.prepare_model("auto", kept, source)
         parts = partition_files.load_parts(partitions, "auto", kept, source, monitor)
         asked = [_part_candidates(request, part, kept) for part in parts]
         if any(not is_automatic(part.text or "auto") for part in parts):
             monitor.note("The partition file's models give way to those that are chosen here.")
+    auto.note_variable_sites([candidates for _, candidates in asked], kept, monitor)
     names = select_result.files(partitions is not None)
     if dry_run:
-        cost = auto.selection_cost(kept, threads, not (homogeneous or parts))
+        cost = auto.selection_cost(kept, threads, asked[0][1], len(parts))
         cost["steps"] += ["Merge similar parts while the criterion improves"] * merge
-        cost["seconds"] = (cost["seconds"] + 0.3 * len(parts)) * (1 + 4 * merge + 30 * exhaustive)
+        cost["seconds"] *= 1 + 4 * merge + 30 * exhaustive
         return describe_plan(run, names, {**cost, "data": data})
 
     with run.working(names):
@@ -220,6 +220,13 @@ def _candidates(request: Record, kept: Alignment, source: Source, extended: bool
                 "Compare the mixture itself, without +PMSF."
             )
     candidates = make_candidates(models, kept.alphabet, extended=extended, **narrowed)
+    imposed = candidates.grid and candidates.grid.imposed
+    if imposed and (candidates.listed or request["homogeneous"]):
+        other = "other models" if candidates.listed else "--homogeneous"
+        raise InputError(
+            f"auto{imposed} adds that term to the best homogeneous model, without comparing it, "
+            f"so it does not go with {other}. Use plain auto, or name the matrix."
+        )
     if candidates.grid and any(narrowed.values()):
         for text in _texts(replace(candidates, listed=())):
             likelihood.prepare_model(text, kept, source)

@@ -77,7 +77,11 @@ class SelectResult(Result):
                 [p["name"], p["model"], f"{p['sites']:,}", f"{p['rate']:.3f}"] for p in self.parts
             ]
             lines += ["", *_aligned(["Part", "Model", "Sites", "Rate"], rows)]
-            return [*lines, f"To search under these models, give {SCHEME_FILE} to infer -p."]
+            # The file holds neither the recoding of the whole nor the choice of sites.
+            used = [key for key in ("recode", "keep_sites") if self.record["options"][key]]
+            again = " and ".join(f"--{key.replace('_', '-')}" for key in used)
+            same = f", with the same {again}" * bool(used)
+            return [*lines, f"To search under these models, give {SCHEME_FILE} to infer -p{same}."]
         for group in self.record["skipped"]:
             count, names = len(group["models"]), group["models"]
             which = ", ".join(names) if count <= 2 else f"{count} models"

@@ -41,11 +41,7 @@ class PartitionFile:
 
 def parse_partitions(text: str, num_sites: int, is_model: Callable[[str], bool]) -> PartitionFile:
     """`is_model` tells the models in a CHARPARTITION from mere labels."""
-    reader = _Reader(num_sites, is_model)
-    if is_nexus(text) or re.match(r"\s*(\[[^\]]*\]\s*)*charset\s[^=]*=[^=]*;", text, re.IGNORECASE):
-        file = reader.nexus(text)
-    else:
-        file = PartitionFile(reader.raxml(text), "RAxML")
+    file = _Reader(num_sites, is_model).read(text)
     if not any(len(part.sites) for part in file.parts):
         raise InputError(
             "it defines no part. Write lines such as 'DNA, gene1 = 1-300', "
@@ -56,6 +52,12 @@ def parse_partitions(text: str, num_sites: int, is_model: Callable[[str], bool])
         raise InputError(f"several parts are named {list_names(twice, 5)}. Give each its own name.")
     _check_disjoint(file, num_sites)
     return file
+
+
+def parse_models(text: str, is_model: Callable[[str], bool]) -> list[str]:
+    """The different models that the parts have, which takes no alignment to tell."""
+    parts = _ModelReader(0, is_model).read(text).parts
+    return list(dict.fromkeys(part.text for part in parts if part.text))
 
 
 def _check_disjoint(file: PartitionFile, num_sites: int) -> None:
@@ -79,7 +81,12 @@ class _Reader:
         self._sets: dict[str, Part] = {}  # by their names in lower case
         self._files: set[str] = set()
 
-    def raxml(self, text: str) -> list[Part]:
+    def read(self, text: str) -> PartitionFile:
+        if is_nexus(text) or re.match(r"(?i)\s*(\[[^\]]*\]\s*)*charset\s[^=]*=[^=]*;", text):
+            return self._nexus(text)
+        return PartitionFile(self._raxml(text), "RAxML")
+
+    def _raxml(self, text: str) -> list[Part]:
         parts = []
         for number, whole in enumerate(text.split("\n"), 1):
             line = re.sub(r"(?:\A|\s)#.*", "", whole).strip().rstrip(";")
@@ -97,7 +104,7 @@ class _Reader:
                 parts.append(Part(unquote(name), self._sites(members), named or None))
         return parts
 
-    def nexus(self, text: str) -> PartitionFile:
+    def _nexus(self, text: str) -> PartitionFile:
         schemes: dict[str, tuple[str, str, int]] = {}
         chosen, notes = None, []
         for _, command, statement in nexus_commands(text):
@@ -190,6 +197,11 @@ class _Reader:
                 "Give a rising range within them, and check that the file is for this alignment."
             )
         return np.arange(first - 1, last, stride)
+
+
+class _ModelReader(_Reader):
+    def _sites(self, text: str, earlier: Sequence[Part] = ()) -> Ints:
+        return np.empty(0, np.int64)
 
 
 def read_rate(text: str) -> float:

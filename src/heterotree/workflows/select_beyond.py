@@ -86,7 +86,7 @@ class Lineages:
             names = [bench.model(grid.text(matrix, rates, "+NHS")).name]
         except InputError:  # the frequencies are fixed
             return None
-        if alphabet.kind == "dna":
+        if alphabet.kind == "dna" and grid.tries_t92:
             names.append(grid.text("T92", rates, "+NHS"))  # G+C content alone
         models = [bench.model(name) for name in dict.fromkeys(names)]
         assert models[0].lineages is not None

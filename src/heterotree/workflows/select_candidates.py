@@ -28,7 +28,8 @@ class Grid:
     """Each of `matrices` (with its frequencies) under each of `rates`, and `ending` after both.
 
     `imposed` holds terms such as +NHS or +C20, which the winner is to take. Otherwise, if
-    `extended`, non-homogeneous models and mixtures compete with it.
+    `extended`, non-homogeneous models and mixtures compete with it, and with `tries_t92` also
+    those that vary G+C content alone.
     """
 
     matrices: tuple[str, ...]
@@ -36,6 +37,7 @@ class Grid:
     ending: str = ""
     imposed: str = ""
     extended: bool = False
+    tries_t92: bool = False
 
     def text(self, matrix: str, rates: str, more: str = "") -> str:
         return matrix + more + rates + self.ending
@@ -102,7 +104,9 @@ def _make_grid(
     )
     if "lineages" in terms and alphabet.kind != "protein" and not (matrices or frequencies):
         names = {name: None for name in names if name.endswith("+F")} or {next(iter(names)): None}
-    return Grid(tuple(names), tuple(rates), ending, imposed, extended and not imposed)
+    extended &= not (imposed or frequencies)  # the rivals bring frequencies of their own
+    t92 = not matrices or any(parse_terms(name)[0].key == "T92" for name in matrices)
+    return Grid(tuple(names), tuple(rates), ending, imposed, extended, t92)
 
 
 def _read_rates(given: Sequence[str]) -> list[str]:
