@@ -289,7 +289,8 @@ def test_a_list_may_mix_trees_their_text_and_files(rows, tmp_path):
 
 def test_a_comma_in_a_name_is_told_from_those_between_names(rows, tmp_path):
     odd = dict(zip(["x,y", "b", "c", "d", "e"], rows.values(), strict=False))
-    options = {"model": "JC", "regraft": "b", "support": "scf", "out": tmp_path}
-    heterotree.fit(odd, "(('x,y',b),c,d,e);", **options, **QUICK)
-    assert table(tmp_path / "topology_tests.tsv")[0]["beside"] == '"x,y"'
-    assert table(tmp_path / "support.tsv")[0]["taxa"] == 'b,"x,y"'
+    tree, options = "(('x,y',b),c,d,e);", {"model": "JC", **QUICK}
+    heterotree.fit(odd, tree, regraft="b", out=tmp_path / "moved", **options)
+    assert table(tmp_path / "moved/topology_tests.tsv")[0]["beside"] == '"x,y"'
+    heterotree.fit(odd, tree, support="scf", out=tmp_path / "given", **options)
+    assert table(tmp_path / "given/support.tsv")[0]["taxa"] == 'b,"x,y"'
