@@ -20,7 +20,9 @@ from heterotree.formats.trees import parse_trees
 
 MICROSPO = datasets.Dataset("microspo_small", "lba-microsporidia/microspo_small.fa", "LG+C20+G4")
 EF2 = datasets.Dataset("ef2", "ef2/ef2.ali", "LG+C60+G4")
-MICROSPORIDIA = datasets.Dataset("microsporidia", "lba-microsporidia/microsporidia.phy.gz", "")
+MICROSPORIDIA = datasets.Dataset(
+    "microsporidia", "lba-microsporidia/microsporidia.phy.gz", "LG+C60+F+G4"
+)
 
 
 def ours(verb, dataset, *options):
@@ -81,7 +83,7 @@ def sister_group(newick, clade, outsider):
 
 
 def search():
-    header("Data", "lnL", "Wall seconds", "CPU seconds", "Sister group of the long branch")
+    header("Data", "Model", "lnL", "Wall seconds", "CPU seconds", "Sister group of the long branch")
     nematodes = (
         "Ancyl",
         "Ascar",
@@ -95,12 +97,12 @@ def search():
         "Trich",
     )
     for dataset, *taxa in [
-        (datasets.NEMATODE, nematodes, "Sacch"),
+        (replace(datasets.NEMATODE, model="LG+C20+F+G4"), nematodes, "Sacch"),
         (MICROSPORIDIA, "Encep", "Pyroc"),
     ]:
-        done = ours("infer", replace(dataset, model="LG+C20+F+G4"), "--threads", 1)
+        done = ours("infer", dataset, "--threads", 1)
         figures = f"{done['log_likelihood']:.2f}", round(done["wall"]), round(done["cpu"])
-        row(dataset.name, *figures, sister_group(done["tree"], *taxa))
+        row(dataset.name, dataset.model, *figures, sister_group(done["tree"], *taxa))
 
 
 if __name__ == "__main__":
