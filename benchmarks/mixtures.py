@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import datasets
-from peers import iqtree
+from peers import iqtree, stored
 from tables import header, row
 from timing import COMMAND, timed
 
@@ -34,11 +34,13 @@ def ours(verb, dataset, *options):
 
 def stored_fit(dataset):
     """IQ-TREE's fit on the LG+G4 tree, run now only if this machine has not run it before."""
-    tree, path = (datasets.CACHE / f"mixture-{dataset.name}.{end}" for end in ("nwk", "json"))
-    if not path.exists():
+    tree = datasets.CACHE / f"mixture-{dataset.name}.nwk"
+
+    def run():
         tree.write_text(heterotree.infer(dataset.path(), model="LG+G4", seed=1, threads=1).newick)
-        path.write_text(json.dumps(iqtree(dataset, "-te", tree, "-mwopt")))
-    return tree, json.loads(path.read_text())
+        return iqtree(dataset, "-te", tree, "-mwopt")
+
+    return tree, stored(f"mixture-{dataset.name}", run)
 
 
 def fit():

@@ -1,13 +1,13 @@
 """Run PhyloBayes-MPI. Each job runs once per machine and is kept in a cache."""
 
-import json
 import subprocess
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from datasets import CACHE, data_folder
+from datasets import data_folder
+from peers import stored
 
 import heterotree
 
@@ -56,19 +56,17 @@ JOBS = [
 ]
 
 
+def _time_cycles(job):
+    with tempfile.TemporaryDirectory() as folder:
+        made = heterotree.convert(job.path, recode=job.recode, format="phylobayes", out=folder)
+        launch = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-np", "2", "pb_mpi"]
+        options = [*_OPTIONS[job.model].split(), "-x", "1", str(job.cycles)]
+        command = [*launch, "-d", made.path, *options, "chain"]
+        subprocess.run(command, cwd=folder, check=True, capture_output=True)
+        return np.loadtxt(Path(folder, "chain.trace"), skiprows=1)[:, 1].tolist()
+
+
 def seconds_per_cycle(job):
     """With one worker beside the coordinating process, from the trace's own clock."""
-    path = CACHE / f"phylobayes-{job.data}-{job.model}-{job.recode}.json"
-    if not path.exists():
-        with tempfile.TemporaryDirectory() as folder:
-            made = heterotree.convert(job.path, recode=job.recode, format="phylobayes", out=folder)
-            data = made.path
-            launch = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-np", "2", "pb_mpi"]
-            options = [*_OPTIONS[job.model].split(), "-x", "1", str(job.cycles)]
-            command = [*launch, "-d", data, *options, "chain"]
-            subprocess.run(command, cwd=folder, check=True, capture_output=True)
-            trace = np.loadtxt(Path(folder, "chain.trace"), skiprows=1)
-        CACHE.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps(trace[:, 1].tolist()))
-    seconds = json.loads(path.read_text())
+    seconds = stored(f"phylobayes-{job.data}-{job.model}-{job.recode}", lambda: _time_cycles(job))
     return float(np.mean(seconds[(len(seconds) + 1) // 2 :]))

@@ -7,6 +7,7 @@ import json
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -142,9 +143,11 @@ def agreement():
         least = LEAST_CHANGES / len(result.site_rates)
         ours = {s: values for s, values in labels(result.newick).items() if lengths[s] >= least}
         theirs = labels(alrt)
-        strong = {s: values for s, values in ours.items() if max(values[0], theirs[s][-1]) >= 80}
+        options = "-m", MODEL, "-te", "TREE", "-alrt", 10_000, "-keep-ident", "-nni-eval", 20
+        run = partial(iqtree_files, path, ["treefile"], *options, newick=tree)
+        (settled,) = stored(f"iqtree-alrt-settled-{data.name}", run)
+        row("alrt, -nni-eval 20", data.name, *differences(labels(result.newick), labels(settled)))
         row("alrt", data.name, *differences(ours, theirs))
-        row("alrt, 80 or more in either", data.name, *differences(strong, theirs))
         lines = [line.split() for line in table.splitlines() if line[0].isdigit()]
         factors = {int(line[0]): [float(line[1])] for line in lines}
         theirs = {split: factors[number] for split, (number,) in labels(numbered).items()}

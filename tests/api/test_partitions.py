@@ -110,6 +110,8 @@ def test_a_part_without_data_adds_nothing(coding, write):
     found = heterotree.fit(blank, tree, model="HKY+G4", partitions=parts, **QUICK)
     alone = heterotree.fit(blank, tree, model="HKY+G4", keep_sites="1-500", **QUICK)
     assert found.log_likelihood == pytest.approx(alone.log_likelihood, abs=0.01)
+    assert found.parameters["a"]["rate"] == pytest.approx(1)
+    assert found.record["tree_length"] == pytest.approx(alone.record["tree_length"], rel=1e-3)
     assert any("only gaps" in text for text in found.record["warnings"])
 
 

@@ -11,6 +11,7 @@ import heterotree
 from heterotree.api import auto
 from heterotree.api.likelihood import ModelRequest
 from heterotree.api.source import Source
+from heterotree.data.splits import inner_splits
 from heterotree.runs import checkpoint
 from heterotree.runs.run import Run
 from heterotree.workflows import select_candidates
@@ -345,3 +346,13 @@ def test_a_request_plans_what_it_will_choose(dna, tmp_path, monkeypatch, options
     kept, cost = source.filtered(1), {"steps": [], "seconds": 1.0, "threads": 1}
     steps = request.add_selection(cost, request.check(kept, source), kept, plain=plain)["steps"]
     assert sum("homogeneous models" in step for step in steps) == compared
+
+
+def test_the_default_does_not_force_an_outgroup_that_is_no_clade():
+    tree = "((a:0.1,b[&pi=0.2]:0.4):0.2,((c:0.2,d:0.1):0.2,e[&pi=0.8]:0.4):0.1)[&pi=0.5];"
+    data = simulate("T92{4}+NH", sites=2000, tree=tree)
+    assert "+NHS" in heterotree.infer(data, outgroup="a,b", **ONCE).model
+    found = heterotree.infer(data, outgroup="a,c", **ONCE)
+    assert "+NH" not in found.model
+    assert "only plain models" in found.record["warnings"][0]
+    assert inner_splits(found.tree) == {0b11100, 0b01100}

@@ -3,9 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 
+import numpy as np
+
 from heterotree.data.alignment import Alignment
 from heterotree.data.summary import invariant_sites
 from heterotree.data.tree import Tree
+from heterotree.data.tree_edit import root_near_outgroup
 from heterotree.methods.likelihood.cost import plan
 from heterotree.models.model import make_model
 from heterotree.runs.folder import Record
@@ -103,6 +106,35 @@ def selection_cost(
         steps.append("Try non-homogeneous models, if compositions differ")
         fits += 5 + sum(int(name[1:]) for name in mixtures) // 2
     return cost | {"steps": steps, "seconds": 1 + (cost["seconds"] - 0.5) * fits + 0.3 * parts}
+
+
+def may_hold(
+    outgroup: Sequence[str] | None,
+    kept: Alignment,
+    seed: int,
+    threads: int | None,
+    monitor: Monitor,
+) -> bool:
+    """Whether the outgroup is a clade, as a non-homogeneous search would force it to be."""
+    if outgroup is None or len(outgroup) == 1:
+        return True
+    from heterotree.methods.likelihood.analysis import quick_tree, search_tree  # loads Numba
+
+    def is_clade(tree: Tree) -> bool:
+        return not root_near_outgroup(tree, outgroup)[1]
+
+    if is_clade(quick_tree(kept, np.random.default_rng(seed), monitor)):
+        return True
+    usual = make_model("auto", kept.alphabet, kept.code_counts().astype(float))
+    if is_clade(
+        search_tree(kept, usual, fast=True, seed=seed, threads=threads, monitor=Monitor()).tree
+    ):
+        return True
+    monitor.warn(
+        "The outgroup is not a clade of a quick tree, so only plain models are compared. To try "
+        "the others, give a single taxon to --outgroup."
+    )
+    return False
 
 
 def add_selection(

@@ -155,7 +155,9 @@ def fit(
     if dry_run:
         monitor.note(f"Model {fitted.name}.")
         cost = labels.add_cost(_cost(kept, fitted, asked, threads, ancestral, clock))
-        cost = select.add_selection(cost, model, kept)
+        cost = request.add_selection(
+            cost, fitted, kept, plain=keep_lengths or clock or not asked.can_root
+        )
         return describe_plan(run, files, {"model": fitted.name, **cost, "data": data})
 
     with run.working(files):

@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, Unpack, overload
 
-from heterotree.api import likelihood, lineages, outcome, select
+from heterotree.api import auto, likelihood, lineages, outcome
 from heterotree.api.constraint import load_constraint
 from heterotree.api.dry_run import DryRun, describe_plan
 from heterotree.api.inputs import FilePath, Names, TreeSource, check_count, load_trees
@@ -142,7 +142,7 @@ def infer(
             plan(kept, fitted, search=True, fast=fast, threads=threads, all_roots=all_roots)
         )
         more = (runs - 1) * cost["seconds"]
-        cost = select.add_selection(asked.add_cost(cost), model, kept)
+        cost = request.add_selection(asked.add_cost(cost), fitted, kept)
         cost["seconds"] += more
         return describe_plan(run, files, {"model": fitted.name, **cost, "data": data})
 
@@ -150,7 +150,10 @@ def infer(
         from heterotree.methods.likelihood.analysis import search_tree  # loads Numba
 
         first = starts[0] if starts else None
-        fitted = request.prepare(kept, source, monitor, tree=first, seed=run.seed, threads=threads)
+        plain = request.selects and not auto.may_hold(group, kept, run.seed, threads, monitor)
+        fitted = request.prepare(
+            kept, source, monitor, tree=first, seed=run.seed, threads=threads, plain=plain
+        )
         run.declare(outcome.model_files(fitted, finds_root))
         monitor.note(f"Model {fitted.name}, seed {run.seed}.")
         best = search_tree(

@@ -23,6 +23,7 @@ from heterotree.data.tree import Tree
 from heterotree.data.tree_edit import match_taxa, prune
 from heterotree.errors import InputError
 from heterotree.formats.files import naming
+from heterotree.models.families import AUTOMATIC
 from heterotree.models.frequencies import FLOOR
 from heterotree.models.grammar import parse_terms
 from heterotree.models.model import Model, make_model
@@ -144,6 +145,13 @@ class ModelRequest:
         model = self._build(text, kept, source)
         return site_profiles.resolve(model, kept, tree, seed, threads, monitor)
 
+    @property
+    def selects(self) -> bool:
+        """Whether one model will be chosen for the whole alignment, of any kind."""
+        return self.model.strip().upper() in AUTOMATIC and not (
+            self.partitions or self.site_profiles
+        )
+
     def add_selection(
         self, cost: Record, checked: Model, kept: Alignment, *, plain: bool = False
     ) -> Record:
@@ -167,16 +175,14 @@ class ModelRequest:
     def _build_parts(
         self, parts: list[Part], kept: Alignment, source: Source, monitor: Monitor | None = None
     ) -> Model:
-        built, blank = [], []
+        built = []
         for part in parts:
             own, numbers = part.take(kept), source.kept_sites[part.sites]
             counts = part_counts(own)
             with naming(f"{self.partitions}, part '{part.name}'"):
                 built.append(with_model(part, own, counts))
                 _check_model(built[-1].model, own, counts, "the part", numbers)
-            known = np.array(own.alphabet.masks) != own.alphabet.unknown_mask
-            blank += [part.name] * (not counts[known].any())
-        if blank and monitor:
+        if monitor and (blank := [part.name for part in built if part.blank]):
             monitor.warn(f"Parts that hold only gaps and unknown states: {list_names(blank, 5)}.")
         return PartitionedModel(built, kept.alphabet, source.kept_sites)
 

@@ -52,7 +52,7 @@ def apply_options(model: Model, composition: list[float] | None, all_roots: bool
         if composition is not None or all_roots:
             raise InputError(
                 f"{'--all-roots' if all_roots else '--root-composition'} needs a non-homogeneous "
-                f"model, but under {model.name} the root does not matter. Add +NHS or +NH."
+                "model, since under others the root does not matter. Add +NHS or +NH to -m."
             )
         return model
     if composition is None:

@@ -9,7 +9,6 @@ import numpy as np
 
 from heterotree.api import auto, likelihood, select_result
 from heterotree.api import partitions as partition_files
-from heterotree.api.auto import add_selection
 from heterotree.api.dry_run import DryRun, describe_plan
 from heterotree.api.inputs import FilePath, Names, TreeSource, check_count, load_trees
 from heterotree.api.select_result import SelectResult
@@ -33,7 +32,7 @@ from heterotree.workflows.select_candidates import (
 if TYPE_CHECKING:
     from heterotree.workflows.select import Settings
 
-__all__ = ["add_selection", "is_automatic", "select"]
+__all__ = ["is_automatic", "select"]
 
 Texts = str | Sequence[str]
 _MAX_LISTED = 2000

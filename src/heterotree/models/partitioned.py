@@ -28,6 +28,7 @@ _MODELS_SHOWN = 3
 @dataclass(frozen=True, eq=False)
 class ModelPart(Part):
     model: Model = field(kw_only=True)
+    blank: bool = field(default=False, kw_only=True)  # it holds only gaps and unknown states
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +71,8 @@ class PartitionedModel(Model):
         self.fits_matrix = any(model.fits_matrix for model in models)
         self.num_classes = max(model.num_classes for model in models)
         self.name = _summary([model.name for model in models])
-        sizes = np.array([len(part.sites) for part in parts])
+        # Nothing fixes the rate of a blank part, so it must not move the mean.
+        sizes = np.array([1e-9 if part.blank else len(part.sites) for part in parts])
         self.shares: Floats = sizes / sizes.sum()
         self.site_numbers = site_numbers
         self.fits_rates = self._has_free_rates()
@@ -208,7 +210,10 @@ def with_model(part: Part, own: Alignment, counts: Floats) -> ModelPart:
             f"{model.name} is {kind}, which cannot be combined with partitions. "
             "Use it without --partitions, or give the parts plain models."
         )
-    return ModelPart(part.name, part.sites, part.text, part.recoding, part.rate, model=model)
+    blank = not counts[np.array(own.alphabet.masks) != own.alphabet.unknown_mask].any()
+    return ModelPart(
+        part.name, part.sites, part.text, part.recoding, part.rate, model=model, blank=blank
+    )
 
 
 def make_partitioned(parts: Sequence[Part], alignment: Alignment) -> PartitionedModel:

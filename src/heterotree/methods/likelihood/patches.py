@@ -42,12 +42,18 @@ def gains_above(gains: Floats, least: float) -> Ints:
 
 
 def refine(
-    engine: Engine, current: Scored, patches: Patches, *, sweeps: int, hopeless: float
+    engine: Engine,
+    current: Scored,
+    patches: Patches,
+    *,
+    sweeps: int,
+    hopeless: float,
+    settled: float = _SETTLED,
 ) -> tuple[Floats, Floats]:
     """Each patch's gain in lnL, and the lengths that reach it.
 
     The tree's own lengths stay fixed. A patch is left alone once it cannot
-    be expected to gain more than `hopeless`.
+    be expected to gain more than `hopeless`, or its next step promises less than `settled`.
     """
     graph, reference = with_sinks(current.tree.topology, patches.graph)
     tree, classes = current.tree, current.model.num_classes
@@ -79,7 +85,7 @@ def refine(
         promise = promised_gain(sums, here, target) / np.maximum(shares, 1)
         promised = np.bincount(owner, promise.sum(1), len(gains))
         trial[branches] = np.where(rose[:, None], target, (here + best[branches]) / 2)
-        alive = ((gains + _DOUBT * promised > hopeless) & (promised > _SETTLED))[owner]
+        alive = ((gains + _DOUBT * promised > hopeless) & (promised > settled))[owner]
         sinks, owner, branches, shares = sinks[alive], owner[alive], branches[alive], shares[alive]
         if len(sinks) == 0:
             break

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from heterotree.methods.likelihood.patches import Patches, gains_above, open_len
 from heterotree.methods.likelihood.scored import Scored
 
 _SWEEPS = 10
-_CLOSELY = 64  # in a near tie, 0.02 in lnL is worth over a point of SH-aLRT
+_CLOSELY = 3e-4  # in a near tie, 0.02 in lnL is worth over a point of SH-aLRT
 _WORTH = 0.3  # in lnL: a smaller gain may be only that of fitting on
 _MAX_CELLS = 2**25  # of the states that one sweep reports
 _CLOSE = 4.0  # standard errors: a neighbour this near is worth a second look
@@ -116,11 +116,10 @@ class Rivals:
         patches = region_patches(host, donor.with_lengths(opened), theirs)
         wanted = np.isin(patches.owner, fresh)
         patches = replace(patches, sinks=patches.sinks[wanted], owner=patches.owner[wanted])
-        # Counting every site many times keeps the optimum, and shrinks what `refine` leaves of it.
-        times, sweeps = (_CLOSELY, 3 * _SWEEPS) if closely else (1, _SWEEPS)
-        engine = self.engine.reweighted(times * self.engine.weights) if closely else self.engine
-        gains, lengths = refine(engine, self.host, patches, sweeps=sweeps, hopeless=-np.inf)
-        gains /= times
+        fit = partial(refine, self.engine, self.host, patches, hopeless=-np.inf)
+        gains, lengths = (
+            fit(sweeps=3 * _SWEEPS, settled=_CLOSELY) if closely else fit(sweeps=_SWEEPS)
+        )
 
         rivals, number, size = [], theirs.match.copy(), topology.num_nodes
         for k in fresh:
