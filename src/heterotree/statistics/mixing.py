@@ -72,7 +72,7 @@ def halves(chains: Floats) -> Floats:
 
 def varies(chains: Floats) -> Bools:
     """Which columns of (chains, samples, columns) hold more than one value, rounding aside."""
-    moving: Bools = np.ptp(chains, axis=(0, 1)) > 1e-12 * np.abs(chains).max(axis=(0, 1))
+    moving: Bools = np.ptp(chains, axis=(0, 1)) > 1e-12 * np.abs(chains).max(axis=(0, 1)) + 1e-100
     return moving
 
 
