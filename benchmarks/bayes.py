@@ -216,7 +216,11 @@ def predictive_differences(job, folder):
     found = {}
     for name, z in zip(["div", "conv", "var", "max", "mean"], theirs, strict=True):
         if name != "var" or "F81" not in job.model:  # there PhyloBayes's figure is a slip
-            error = math.sqrt((1 + z * z / 2) * (1 / count + 1 / size(replicates[name])))
+            # Each replicate's pull on z, by the delta method: PPA-MAX has a very long tail.
+            mean, sd = replicates[name].mean(), replicates[name].std()
+            u, seen = (replicates[name] - mean) / sd, (ours.checks[name]["observed"] - mean) / sd
+            pulls = u + seen * (u * u - 1) / 2
+            error = pulls.std() * math.sqrt(1 / count + 1 / size(pulls))
             found[name] = (ours.checks[name]["z"] - z) / error
     return found
 
