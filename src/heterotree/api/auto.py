@@ -10,6 +10,7 @@ from heterotree.data.summary import invariant_sites
 from heterotree.data.tree import Tree
 from heterotree.data.tree_edit import root_near_outgroup
 from heterotree.methods.likelihood.cost import plan
+from heterotree.models.families import is_automatic
 from heterotree.models.model import make_model
 from heterotree.runs.folder import Record
 from heterotree.runs.monitor import Monitor
@@ -17,7 +18,6 @@ from heterotree.workflows.select_candidates import (
     Candidates,
     affordable_mixtures,
     has_ascertainment,
-    is_automatic,
     make_candidates,
 )
 

@@ -3,12 +3,12 @@
 import math
 from dataclasses import replace
 
-from heterotree.api import outcome
+from heterotree.api import outcome, site_profiles
 from heterotree.api.chain_tables import split_table
 from heterotree.api.outcome import TREE_FILE
 from heterotree.data.summary import invariant_sites
 from heterotree.formats.newick import format_newick
-from heterotree.formats.profiles import format_for_iqtree, format_site_profiles
+from heterotree.formats.profiles import format_site_profiles
 from heterotree.methods.bayes.batches import Job
 from heterotree.methods.bayes.chains import Chains
 from heterotree.methods.bayes.move_plan import TUNING_CYCLES
@@ -24,7 +24,6 @@ from heterotree.statistics.tree_samples import TreeSamples
 SPLITS_FILE = "splits.tsv"
 CREDIBLE_FILE = "credible_set.nwk"
 PROFILES_FILE = "site_profiles.tsv"
-IQTREE_PROFILES_FILE = "site_profiles.sitefreq"
 CREDIBLE_LEVEL = 0.95
 
 
@@ -32,7 +31,7 @@ def summary_files(job: Job) -> list[str]:
     return [
         TREE_FILE,
         *([] if job.fixed_topology else [SPLITS_FILE, CREDIBLE_FILE]),
-        *([PROFILES_FILE, IQTREE_PROFILES_FILE] if job.model.is_mixture else []),
+        *([PROFILES_FILE, site_profiles.FILE] if job.model.is_mixture else []),
     ]
 
 
@@ -59,7 +58,7 @@ def summarise(run: Run, job: Job, chains: Chains, stop: Stop, outgroup: list[str
         profiles = chains.posterior.site_profiles(found.burnin)
         header = "\t".join(["site", *job.alignment.alphabet.states]) + "\n"
         run.write(PROFILES_FILE, format_site_profiles(profiles, "\t%.6g", header))
-        run.write(IQTREE_PROFILES_FILE, format_for_iqtree(profiles))
+        site_profiles.write(run, profiles)
     return {
         "model": job.model.name,
         "cycles": cycles,

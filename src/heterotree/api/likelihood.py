@@ -23,7 +23,7 @@ from heterotree.data.tree import Tree
 from heterotree.data.tree_edit import match_taxa, prune
 from heterotree.errors import InputError
 from heterotree.formats.files import naming
-from heterotree.models.families import AUTOMATIC
+from heterotree.models.families import AUTOMATIC, is_automatic
 from heterotree.models.frequencies import FLOOR
 from heterotree.models.grammar import parse_terms
 from heterotree.models.model import Model, make_model
@@ -32,7 +32,6 @@ from heterotree.runs.folder import Record
 from heterotree.runs.identity import Input
 from heterotree.runs.monitor import Monitor
 from heterotree.runs.run import Run
-from heterotree.workflows.select_candidates import is_automatic
 
 
 class SharedOptions(TypedDict, total=False):
@@ -107,13 +106,12 @@ class ModelRequest:
         threads: int | None,
         keep_lengths: bool = False,
         plain: bool = False,
-        dry_run: bool = False,
     ) -> Model:
         """The model to fit, chosen if need be. With `plain`, `auto` gives no +NH and no mixture."""
         if self.partitions is not None:
             parts = partitions.load_parts(self.partitions, self.model, kept, source, monitor)
             texts = [part.text or self.model for part in parts]
-            if not dry_run and any(map(is_automatic, texts)):
+            if any(map(is_automatic, texts)):
                 each = [(p.name, p.take(kept), t) for p, t in zip(parts, texts, strict=True)]
                 texts = auto.choose_for_parts(
                     each,
@@ -128,8 +126,6 @@ class ModelRequest:
             return self._build_parts(parts, kept, source, monitor)
         if source.genes and len(source.genes.files) > 1 and os.path.isdir(source.name):
             monitor.note(f"The files share one model. For one each, add -p {source.name}.")
-        if dry_run:
-            return self.check(kept, source)
         text = self.model
         if self.site_profiles is None:
             text = auto.choose_model(

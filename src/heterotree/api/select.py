@@ -18,16 +18,12 @@ from heterotree.data.alphabet import Kind
 from heterotree.data.partitions import Part
 from heterotree.data.tree import Tree
 from heterotree.errors import InputError
+from heterotree.models.families import is_automatic
 from heterotree.models.partitioned import part_counts, with_model
 from heterotree.runs.folder import Record
 from heterotree.runs.run import Run
 from heterotree.statistics.information import TITLES, Name
-from heterotree.workflows.select_candidates import (
-    Candidates,
-    has_ascertainment,
-    is_automatic,
-    make_candidates,
-)
+from heterotree.workflows.select_candidates import Candidates, has_ascertainment, make_candidates
 
 if TYPE_CHECKING:
     from heterotree.workflows.select import Settings

@@ -11,7 +11,7 @@ from heterotree.data.arrays import Floats, Ints
 from heterotree.errors import InputError
 from heterotree.models.additions import make_frequencies, make_rates, sort_additions
 from heterotree.models.exchangeabilities import Exchangeabilities
-from heterotree.models.families import AUTOMATIC, Family, make_family
+from heterotree.models.families import Family, is_automatic, make_family
 from heterotree.models.grammar import Term, parse_terms
 from heterotree.models.model import naming_model
 
@@ -106,7 +106,7 @@ def make_bayes_model(
 
 
 def _is_auto(text: str) -> bool:
-    if text.partition("+")[0].strip().upper() not in AUTOMATIC:
+    if not is_automatic(text):
         return False
     if "+" in text:
         raise InputError(f"name the whole model, as in {DEFAULT_MODEL}")

@@ -75,6 +75,10 @@ class Family:
     file: Path | None = None
 
 
+def is_automatic(text: str) -> bool:
+    return text.partition("+")[0].strip().upper() in AUTOMATIC
+
+
 def suits_any_alphabet(term: Term) -> bool:
     return term.key in (*_GENERAL, *AUTOMATIC)
 

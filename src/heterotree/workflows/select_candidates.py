@@ -7,7 +7,7 @@ from heterotree.data.alignment import Alignment
 from heterotree.data.alphabet import Alphabet
 from heterotree.errors import InputError
 from heterotree.models.additions import make_rates, sort_additions
-from heterotree.models.families import AUTOMATIC
+from heterotree.models.families import is_automatic
 from heterotree.models.grammar import Term, format_values, parse_terms
 from heterotree.models.matrices import PROTEIN_MATRICES
 from heterotree.models.model import make_model
@@ -50,10 +50,6 @@ class Candidates:
     first: str
     grid: Grid | None
     listed: tuple[str, ...] = ()
-
-
-def is_automatic(text: str) -> bool:
-    return text.partition("+")[0].strip().upper() in AUTOMATIC
 
 
 def make_candidates(

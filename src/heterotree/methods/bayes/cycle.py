@@ -34,13 +34,14 @@ def _offer(point: Point, new: Mixture, rng: Rng) -> None:
 
 def move_with_histories(point: Point, problem: Problem, plan: MovePlan, rng: Rng) -> None:
     model = problem.model
+    process_is_free = model.frequencies is None or model.free_exchange
     for _ in range(plan.length_histories):
         move_lengths(point, problem.history(point, rng), rng)
     for _ in range(plan.histories):
         history = problem.history(point, rng)
-        for _ in range(plan.rounds * (model.frequencies is None or model.free_exchange)):
+        for _ in range(plan.rounds * process_is_free):
             _move_mixture(point, problem, plan, history, rng)
-        if model.is_f81 or (model.frequencies is not None and not model.free_exchange):
+        if model.is_f81 or not process_is_free:
             move_lengths(point, history, rng)
     for _ in range(plan.rescalings * np.isnan(model.exchange).all()):
         rescale_exchange(point, rng)

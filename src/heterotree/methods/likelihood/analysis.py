@@ -18,12 +18,14 @@ from heterotree.methods.likelihood import homogeneous, nonhomogeneous
 from heterotree.methods.likelihood.fitting import Fitter
 from heterotree.methods.likelihood.mixture_problems import MixtureProblem, SiteProblem
 from heterotree.methods.likelihood.mixture_search import search_mixture
+from heterotree.methods.likelihood.partitioned import PartitionedProblem
 from heterotree.methods.likelihood.problem import Problem
 from heterotree.methods.likelihood.result import Fit
 from heterotree.methods.likelihood.scored import Scored
 from heterotree.methods.parsimony.fitch import Fitch
 from heterotree.models.mixture import MixtureModel, SiteModel
 from heterotree.models.model import Model
+from heterotree.models.partitioned import PartitionedModel
 from heterotree.runs.monitor import Monitor
 
 
@@ -35,9 +37,7 @@ def computing(monitor: Monitor) -> Iterator[None]:
 
 
 def make_problem(alignment: Alignment, model: Model, threads: int | None) -> Problem:
-    if hasattr(model, "parts"):
-        from heterotree.methods.likelihood.partitioned import PartitionedProblem
-
+    if isinstance(model, PartitionedModel):
         return PartitionedProblem(alignment, model, threads)
     if isinstance(model, MixtureModel):
         return MixtureProblem(alignment, model, threads)
@@ -101,10 +101,8 @@ def search_tree(
     Only a non-homogeneous model heeds `outgroup`, which is then one of the root's two clades.
     """
     with computing(monitor):
-        problem, seeds = (
-            make_problem(alignment, model, threads),
-            [(seed, run) for run in range(runs)],
-        )
+        problem = make_problem(alignment, model, threads)
+        seeds = [(seed, run) for run in range(runs)]
         problem.constraint = constraint
         if model.lineages is None:
             search = search_mixture if isinstance(model, MixtureModel) else homogeneous.search

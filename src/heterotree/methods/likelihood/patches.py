@@ -16,6 +16,7 @@ from heterotree.methods.likelihood.graphs import with_sinks
 from heterotree.methods.likelihood.objective import limit_lengths
 from heterotree.methods.likelihood.result import MIN_LENGTH
 from heterotree.methods.likelihood.scored import Scored
+from heterotree.models.propagators import Spectrum
 
 _SETTLED = 0.02  # lnL still to be gained
 _DOUBT = 1.5  # how far the promise of a Newton step may fall short
@@ -29,6 +30,13 @@ class Patches:
     owner: Ints  # the patch of each sink, from 0
     groups: Ints  # for each length after the tree's: the branch whose composition it has
     traits: Floats | None = None  # of further branches, numbered after the tree's
+
+    def process_on(self, host: Scored) -> tuple[Ints, Spectrum]:
+        """The group of each length, and the host's process with any further groups."""
+        groups = np.append(host.tree.groups, self.groups * (host.tree.traits is not None))
+        to_root = self.graph[self.graph[:, op.TAXON] == 0, op.BRANCH]
+        groups[to_root] = 0  # whichever branch leads to the root
+        return groups, host.spectrum if self.traits is None else host.spectrum_with(self.traits)
 
 
 def open_length(engine: Engine) -> float:
@@ -57,9 +65,7 @@ def refine(
     """
     graph, reference = with_sinks(current.tree.topology, patches.graph)
     tree, classes = current.tree, current.model.num_classes
-    groups = np.append(tree.groups, patches.groups * (tree.traits is not None))
-    groups[graph[graph[:, op.TAXON] == 0, op.BRANCH]] = 0  # whichever branch leads to the root
-    spectrum = current.spectrum if patches.traits is None else current.spectrum_with(patches.traits)
+    groups, spectrum = patches.process_on(current)
     sinks, owner = patches.sinks, patches.owner
     branches = graph[graph[sinks, op.A : op.A + 3], op.BRANCH]
     shares = np.bincount(branches.ravel())[branches] * (branches >= len(tree.lengths))

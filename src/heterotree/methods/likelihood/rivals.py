@@ -148,9 +148,7 @@ class Rivals:
         one_each = patches.sinks[np.unique(patches.owner, return_index=True)[1]]
         rows = sink_rows(op.STATES, patches.graph[one_each, op.A : op.A + 3])
         graph, sinks = with_sinks(tree.topology, patches.graph, rows)
-        groups = np.append(tree.groups, patches.groups * (tree.traits is not None))
-        groups[graph[graph[:, op.TAXON] == 0, op.BRANCH]] = 0
-        spectrum = host.spectrum if patches.traits is None else host.spectrum_with(patches.traits)
+        groups, spectrum = patches.process_on(host)
         step = max(_MAX_CELLS // (len(engine.weights) * engine.patterns.num_states), 1)
         ratios = []
         for first in range(1, len(sinks), step):
