@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from heterotree.api.result import Result
 from heterotree.api.run import Run
+from heterotree.errors import InputError
 from heterotree.runs.folder import Record
 
 
@@ -43,6 +44,10 @@ class DryRun(Result):
 def describe_plan(run: Run, files: Sequence[str], plan: Record) -> DryRun:
     """`plan` has at least `steps`, `seconds`, `megabytes` and `threads`."""
     run.check_files(files)
+    try:
+        run.check_memory(plan)
+    except InputError as error:  # The plan may be for another machine.
+        run.monitor.warn(str(error))
     out = None if run.path is None else str(run.path)
     return DryRun(run.record({"dry_run": True, **plan, "out": out}, files), None)
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from heterotree.runs import run
 from heterotree.runs.folder import REPORT, Folder, Record
+from heterotree.runs.memory import require_memory
 from heterotree.runs.monitor import Monitor
 
 _SHOWN = "shown in the report"
@@ -26,10 +27,25 @@ class Run(run.Run):
     def check_files(self, files: Sequence[str]) -> None:
         super().check_files([*files, REPORT])
 
+    def check_memory(self, plan: Record) -> None:
+        """The plan's `megabytes` are those of all its `processes`, of which there may be one."""
+        megabytes, processes = plan["megabytes"], plan.get("processes", 1)
+        if self._scheduler is None:
+            require_memory(megabytes, processes=processes)
+        else:
+            require_memory(megabytes / processes)
+
     @contextmanager
     def working(
-        self, files: Sequence[str], inspect: Callable[[], None] = lambda: None
+        self,
+        files: Sequence[str],
+        inspect: Callable[[], None] = lambda: None,
+        *,
+        plan: Record | None = None,
     ) -> Iterator[None]:
+        """With the `plan` that a dry run would describe, refuse first if it cannot fit."""
+        if plan:
+            self.check_memory(plan)
         with super().working([*files, REPORT], inspect):
             if self.folder:  # A run that is taken up again must not keep its old conclusion.
                 self.folder.remove(REPORT)
