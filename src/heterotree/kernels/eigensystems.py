@@ -37,7 +37,7 @@ def eigensystems(profiles: Any, exchange: Any) -> Any:
                     entry = exchange[x, y] * table[k, ROOT, x] * table[k, ROOT, y]
                     space[(x * S + y) * _W + lane] = -table[k, EXIT, x] if x == y else entry
                     space[((S + x) * S + y) * _W + lane] = x == y
-        _diagonalise(space, S)
+        diagonalise(space, S)
         for k in range(first, min(first + _W, count)):
             for x in range(S):
                 table[k, VALUES, x] = min(space[(x * S + x) * _W + k - first], 0.0)
@@ -54,7 +54,7 @@ def _rotate(space: Any, one: int, other: int, cosine: Any, sine: Any) -> None:
 
 
 @bare_kernel
-def _diagonalise(space: Any, S: int) -> None:
+def diagonalise(space: Any, S: int) -> None:
     """`space` holds a symmetric matrix, of which only the upper triangle is kept up, and then
     the identity, whose rows become the eigenvectors."""
     zero = zeros(space)

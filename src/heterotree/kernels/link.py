@@ -100,8 +100,8 @@ def fill_propagators(
     propagators: Any,
     groups: Any,
     decay: Any,  # (propagator, class, S): expm1 of eigenvalue times length
-    left: Any,  # (group, transposed, class or 1, S, S)
-    right: Any,  # (group, kind, class or 1, S, padded width)
+    left: Any,  # (group, transposed, profile, S, S)
+    right: Any,  # (group, kind, profile, S, padded width)
     base: Any,  # like one group of `right`
     weights: Any,  # of the classes, which go in with the root
     table_width: int,
@@ -115,7 +115,8 @@ def fill_propagators(
         group, kind = groups[propagators[p, 0]], propagators[p, 1]
         width, stride = (table_width, table_lanes) if kind & TABLE else (S, S)
         for c in range(len(weights)):
-            own, weight = min(c, distinct - 1), weights[c] if kind == TABLE + TRANSPOSED else 1.0
+            own = c * distinct // len(weights)
+            weight = weights[c] if kind == TABLE + TRANSPOSED else 1.0
             start = (kind * distinct + own) * S * padded
             source = start + group * 4 * distinct * S * padded
             target = propagators[p, 2] + c * S * width

@@ -1,10 +1,10 @@
-"""Newton steps for branch lengths, from the sums that SLOPES gathers at each node."""
+"""Newton steps for branch lengths, from the sums of SLOPES, and L-BFGS on top of them."""
 
 from typing import Any
 
 import numpy as np
 
-from heterotree.kernels.compiler import kernel
+from heterotree.kernels.compiler import bare_kernel, kernel
 from heterotree.kernels.opcodes import ABSOLUTE, CROSS, SLOPE, SQUARE
 
 
@@ -54,3 +54,32 @@ def apply_blocks(blocks: Any, branches: Any, vector: Any) -> Any:
             for j in range(3):
                 out[branches[node, i]] += blocks[node, i, j] * vector[branches[node, j]]
     return out
+
+
+@bare_kernel
+def unwind(history: Any, inside: Any, vector: Any, factors: Any) -> None:
+    """The first loop of L-BFGS, on the entries of `vector` that are `inside`, the others being 0.
+
+    `history` has pairs of a move and the change in slope, the latest last. `factors` gets the
+    two numbers for each pair that `rewind` needs, or zeros if the pair shows no curvature.
+    """
+    for k in range(len(history) - 1, -1, -1):
+        curvature = along = 0.0
+        for i in range(len(vector)):
+            curvature += history[k, 0, i] * history[k, 1, i] * inside[i]
+            along += history[k, 0, i] * vector[i]
+        factors[k, 0] = 1 / curvature if curvature > 1e-12 else 0.0
+        factors[k, 1] = along * factors[k, 0]
+        for i in range(len(vector)):
+            vector[i] -= factors[k, 1] * history[k, 1, i] * inside[i]
+
+
+@bare_kernel
+def rewind(history: Any, inside: Any, vector: Any, factors: Any) -> None:
+    """The second loop."""
+    for k in range(len(history)):
+        along = 0.0
+        for i in range(len(vector)):
+            along += history[k, 1, i] * vector[i]
+        for i in range(len(vector)):
+            vector[i] += (factors[k, 1] - along * factors[k, 0]) * history[k, 0, i] * inside[i]

@@ -40,19 +40,6 @@ class JointProcess:
     fits_matrix: tuple[bool, ...]
 
 
-class JointSpectrum(Spectrum):
-    """A spectrum for each part. `values` are the largest part's, to tell what a sweep takes."""
-
-    def __init__(self, process: JointProcess) -> None:
-        self.process = process  # type: ignore[assignment]
-        self.parts, self.fits_matrix = list(map(Spectrum, process.parts)), process.fits_matrix
-        self.values = max(self.parts, key=lambda part: part.entries).values
-
-
-def make_spectrum(process: Process | JointProcess) -> Spectrum:
-    return JointSpectrum(process) if isinstance(process, JointProcess) else Spectrum(process)
-
-
 class PartitionedModel(Model):
     """`x` holds each part's own values in turn, then the logarithms of the parts' rates.
 

@@ -1,6 +1,6 @@
-"""From a process to transition matrices, and the gradient back again."""
+"""From a process to transition matrices."""
 
-import copy
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -8,30 +8,40 @@ import numpy as np
 from heterotree.data.arrays import Floats, Ints
 from heterotree.models.process import Process
 
-_CLOSE = 1e-4  # exponents this near each other count as equal, to within a part in 10^9
+Eigensystems = tuple[Floats, Floats, Floats]  # values, right vectors, left vectors
+
+
+def _decompose(generators: Floats, roots: Floats) -> Eigensystems:
+    """`roots` are the square roots of the stationary frequencies."""
+    root = roots[..., None]
+    values, basis = np.linalg.eigh(root * generators / root.swapaxes(-1, -2))
+    values[..., -1] = 0.0  # the stationary mode, which rounding would let drift
+    return values, basis / root, (basis * root).swapaxes(-1, -2)
 
 
 class Spectrum:
     """A process in the form P(t) = I + vectors diag(expm1(values t)) inverse.
 
-    Arrays are indexed by (group, class, ...), and `values` includes each class's rate.
+    Those three are indexed by (group, class, ...), and `values` includes each class's rate.
+    `right` and `left` are the same vectors and inverse by (group, profile, ...).
     """
 
-    def __init__(self, process: Process) -> None:
+    def __init__(
+        self, process: Process, decompose: Callable[[Floats, Floats], Eigensystems] = _decompose
+    ) -> None:
         self.process = process
-        root = np.sqrt(process.stationary)[..., None]
-        values, basis = np.linalg.eigh(root * process.generators / root.swapaxes(-1, -2))
-        values[..., -1] = 0.0  # the stationary mode, which rounding would let drift
-        self.values = self._by_class(values) * process.rates[:, None]
-        self._vectors, self._inverse = basis / root, (basis * root).swapaxes(-1, -2)
+        values, self.right, self.left = decompose(process.generators, np.sqrt(process.stationary))
+        groups, profiles, size = values.shape
+        scaled = values[:, :, None] * process.rates.reshape(profiles, -1, 1)
+        self.values: Floats = scaled.reshape(groups, -1, size)
 
     @cached_property
     def vectors(self) -> Floats:
-        return self._by_class(self._vectors)
+        return self._by_class(self.right)
 
     @cached_property
     def inverse(self) -> Floats:
-        return self._by_class(self._inverse)
+        return self._by_class(self.left)
 
     @property
     def entries(self) -> int:
@@ -46,15 +56,14 @@ class Spectrum:
 
     def of_profile(self, profile: int) -> "Spectrum":
         """The classes of one profile, whose weights then add up to 1."""
-        process, part = self.process, copy.copy(self)
+        process, part = self.process, object.__new__(Spectrum)
         one, run = slice(profile, profile + 1), len(process.rates) // len(process.root)
         classes = slice(profile * run, (profile + 1) * run)
         shared = process.generators[:, one], process.stationary[:, one], process.root[one]
         weights = process.weights[classes]
         part.process = Process(*shared, process.rates[classes], weights / weights.sum())
         part.values = self.values[:, classes]
-        part._vectors, part._inverse = self._vectors[:, one], self._inverse[:, one]
-        part.vectors, part.inverse = map(part._by_class, (part._vectors, part._inverse))
+        part.right, part.left = self.right[:, one], self.left[:, one]
         return part
 
     def transitions(self, lengths: Floats, groups: Ints) -> Floats:
@@ -62,28 +71,3 @@ class Spectrum:
         decay = np.expm1(self.values[groups] * lengths[:, None, None])
         change: Floats = (self.vectors[groups] * decay[..., None, :]) @ self.inverse[groups]
         return change + np.eye(change.shape[-1])
-
-    def generator_gradient(self, by_transition: Floats, lengths: Floats, groups: Ints) -> Floats:
-        """Carry d lnL / d P[branch, class] back to the process's generators."""
-        left, right = self._vectors.swapaxes(-1, -2), self._inverse.swapaxes(-1, -2)
-        pick, (_, profiles, size, _) = groups if len(left) > 1 else slice(None), left.shape
-        shape = (len(lengths), profiles, -1, size)
-        z = (self.values[groups] * lengths[:, None, None]).reshape(shape)
-        grown = np.exp(z) * (lengths[:, None] * self.process.rates).reshape(*shape[:3], 1)
-        each = left[pick, :, None] @ by_transition.reshape(*shape, size) @ right[pick, :, None]
-        each *= _divided_differences(z, grown)
-        by_group = np.zeros(left.shape)
-        order = np.argsort(groups, kind="stable")
-        present, starts = np.unique(groups[order], return_index=True)
-        by_group[present] = np.add.reduceat(each.sum(2)[order], starts)
-        gradient: Floats = right @ by_group @ left
-        return gradient
-
-
-def _divided_differences(z: Floats, grown: Floats) -> Floats:
-    """Between each pair of entries, for `grown` in proportion to exp(z)."""
-    gap = z[..., :, None] - z[..., None, :]
-    slopes: Floats = (grown / 2)[..., :, None] + (grown / 2)[..., None, :]
-    rise = grown[..., :, None] - grown[..., None, :]
-    np.divide(rise, gap, out=slopes, where=np.abs(gap) > _CLOSE)
-    return slopes

@@ -13,8 +13,8 @@ from heterotree.kernels.opcodes import STATES
 from heterotree.methods.likelihood.analysis import make_problem
 from heterotree.methods.likelihood.gradient import evaluate
 from heterotree.methods.likelihood.graphs import sink_rows
+from heterotree.methods.likelihood.spectrum import make_spectrum
 from heterotree.models.model import Model
-from heterotree.models.partitioned import make_spectrum
 
 _VALUES_AT_ONCE = 2**25
 

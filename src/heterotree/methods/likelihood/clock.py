@@ -154,7 +154,7 @@ class _ClockObjective(Objective):
         own = _ClockShape(
             **(vars(shape) | {"bound": bound}), free=shape, springs=springs, step=step
         )
-        return _ClockPoint(point.scored, slope, point.node_sums, point, heights, own)
+        return _ClockPoint(point.scored, point.place, slope, point.node_sums, point, heights, own)
 
     def local_shape(self, point: Point) -> Shape:
         assert isinstance(point, _ClockPoint)

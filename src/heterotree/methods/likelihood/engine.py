@@ -1,8 +1,10 @@
 """Run likelihood graphs over site patterns. Each run is a pure function of its arguments."""
 
 import copy
+import math
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,13 +16,16 @@ from heterotree.kernels import opcodes as op
 from heterotree.kernels.buffers import aligned_zeros
 from heterotree.kernels.compiler import VECTOR_BYTES
 from heterotree.kernels.link import fill_propagators, link
+from heterotree.kernels.spectra import fill_factors, fill_generators
 from heterotree.kernels.sweep import make_sweep
+from heterotree.methods.likelihood.spectrum import eigenvectors
 from heterotree.models.propagators import Spectrum
 
 Precision = type[np.floating[Any]]
 
 # The least transition probability: a product of three must still be a normal number.
 _FLOOR = {np.float32: 1e-11, np.float64: 1e-90}
+_LOG_2 = math.log(2)
 _MAX_CHUNKS = 128
 _MAX_SUMS = 2**23  # over all chunks
 
@@ -61,6 +66,13 @@ def _round_up(number: int, step: int) -> int:
     return -(-number // step) * step
 
 
+@lru_cache(1024)
+def _chunk_bounds(tiles: int, most: int) -> Ints:
+    """The chunks do not depend on the number of threads, so neither does the rounding."""
+    chunks = 1 << max(min(tiles // 8, most), 1).bit_length() - 1
+    return np.arange(chunks + 1) * tiles // chunks * op.TILE
+
+
 def _tiles(codes: Codes, missing: int) -> Codes:
     padded = np.full((len(codes), _round_up(codes.shape[1], op.TILE)), missing, np.uint8)
     padded[:, : codes.shape[1]] = codes
@@ -81,7 +93,7 @@ class Engine:
         self.patterns, self.dtype, self.threads = patterns, dtype, threads
         self.weights = patterns.weights
         states = patterns.num_states
-        self._floor = _FLOOR[dtype]
+        self._floor, self._allowed = _FLOOR[dtype], np.ascontiguousarray(patterns.allowed)
         self._lanes = VECTOR_BYTES // np.dtype(dtype).itemsize
         self._width = _round_up(patterns.allowed.shape[1], self._lanes)
         self._codes = _tiles(patterns.codes, states)
@@ -166,17 +178,14 @@ class Engine:
     def _run_chunks(
         self, program: Program, matrices: NDArray[Any], generators: NDArray[Any], weights: Floats
     ) -> tuple[Floats, Floats, NDArray[Any]]:
-        # The chunks do not depend on the number of threads, so neither does the rounding.
         tiles = len(self._codes)
-        most = max(min(tiles // 8, _MAX_CHUNKS, max(_MAX_SUMS // program.sums, 2)), 1)
-        chunks = 1 << most.bit_length() - 1
-        bounds = np.arange(chunks + 1) * tiles // chunks * op.TILE
+        bounds = _chunk_bounds(tiles, min(_MAX_CHUNKS, max(_MAX_SUMS // program.sums, 2)))
         padded = np.zeros(tiles * op.TILE, self.dtype)
         padded[: len(weights)] = weights
-        workers = min(self.threads, chunks)
+        workers = min(self.threads, len(bounds) - 1)
         sums, sites = self._sweep_chunks(program, matrices, generators, padded, bounds, workers)
         sites = sites[:, : len(weights)]
-        logs = np.log(sites[0], dtype=float) + np.multiply(sites[1], np.log(2), dtype=float)
+        logs = np.log(sites[0], dtype=float) + np.multiply(sites[1], _LOG_2, dtype=float)
         return logs, sums.sum(0), sites
 
     def _sweep_chunks(
@@ -230,18 +239,13 @@ class Engine:
     def _prepare(self, spectrum: Spectrum) -> tuple[NDArray[Any], ...]:
         """The factors from which `fill_propagators` makes each kind, and the generators."""
         if self._prepared is None or self._prepared[0] is not spectrum:
-            process, allowed = spectrum.process.by_class(), self.patterns.allowed
-            distinct = max(process.generators.shape[1], len(process.root))  # 1 if classes share
-            states, padded = len(allowed), _round_up(self._width, VECTOR_BYTES // 8)
-            base = np.zeros((4, distinct, states, padded))
-            base[: op.TABLE, :, :, :states] = np.eye(states)
-            base[op.TABLE :, :, :, : allowed.shape[1]] = allowed
-            base[op.TABLE + op.TRANSPOSED] *= process.root[..., None]
-            vectors, inverse = spectrum.vectors[:, :distinct], spectrum.inverse[:, :distinct]
-            left = np.stack([vectors, inverse.swapaxes(-1, -2)], 1)
-            undo = np.stack([inverse, vectors.swapaxes(-1, -2)] * 2, 1)
-            scaled = (process.generators * process.rates[:, None, None]).astype(self.dtype)
-            generators = np.stack([scaled, scaled.swapaxes(-1, -2)], 1)
-            arrays = (left, undo @ base, base, generators)
-            self._prepared = spectrum, tuple(map(np.ascontiguousarray, arrays))
+            process, (vectors, inverse) = spectrum.process, eigenvectors(spectrum)
+            groups, profiles, states, _ = vectors.shape
+            left = np.empty((groups, 2, profiles, states, states))
+            base = np.zeros((4, profiles, states, _round_up(self._width, VECTOR_BYTES // 8)))
+            right = np.zeros((groups, *base.shape))
+            fill_factors(vectors, inverse, process.root, self._allowed, left, right, base)
+            generators = np.empty((groups, 2, len(process.rates), states, states), self.dtype)
+            fill_generators(np.ascontiguousarray(process.generators), process.rates, generators)
+            self._prepared = spectrum, (left, right, base, generators)
         return self._prepared[1]

@@ -12,7 +12,8 @@ from heterotree.methods.likelihood.engine import Engine, Outcome
 from heterotree.methods.likelihood.graphs import sink_rows, with_sinks
 from heterotree.methods.likelihood.partitioned_engine import PartitionedEngine
 from heterotree.methods.likelihood.profile_engine import ProfileEngine, ProfileProgram
-from heterotree.models.partitioned import JointProcess, JointSpectrum
+from heterotree.methods.likelihood.spectrum import JointSpectrum, make_spectrum, process_gradient
+from heterotree.models.partitioned import JointProcess
 from heterotree.models.process import Process, ProcessGradient
 from heterotree.models.propagators import Spectrum
 
@@ -30,14 +31,17 @@ def mean_rates(engine: Engine, tree: PlantedTree, process: Process) -> Floats:
         joint: JointProcess = process  # type: ignore[assignment]
         return np.concatenate(engine.map(lambda k, part: mean_rates(part, tree, joint.parts[k])))
     if isinstance(engine, ProfileEngine) and len(process.root) > 1:
-        spectrum, means = Spectrum(process), np.zeros(len(engine.weights))
+        spectrum, means = make_spectrum(process), np.zeros(len(engine.weights))
         for share in engine.by_profile(engine.posteriors_on(tree, spectrum)[1], spectrum):
             own = mean_rates(share.engine, tree, share.spectrum.process)
             means[share.patterns] += share.posteriors * own
         return means
     engine = engine.unconditioned()
-    alone = (replace(process, rates=rate, weights=np.ones(1)) for rate in process.rates[:, None])
-    logs = np.array([evaluate(engine, tree, Spectrum(p)).pattern_log_likelihoods for p in alone])
+    alone = (
+        make_spectrum(replace(process, rates=rate, weights=np.ones(1)))
+        for rate in process.rates[:, None]
+    )
+    logs = np.array([evaluate(engine, tree, each).pattern_log_likelihoods for each in alone])
     posterior = np.exp(logs - logs.max(0)) * process.weights[:, None]
     rates: Floats = process.rates @ posterior / posterior.sum(0)
     return rates
@@ -158,9 +162,7 @@ class TreeGradient:
             by_transition = np.concatenate([outcome.sums[:square], by_node[:, end:].ravel()])
             by_transition = by_transition.reshape(-1, classes, states, states)
             times, groups = lengths[self._outer], self.groups[self._outer]
-            generators = spectrum.generator_gradient(by_transition, times, groups)
-            at_root = (by_transition[0] * spectrum.transitions(times[:1], groups[:1])[0]).sum(-1)
-            root = at_root.reshape(len(process.root), -1, states).sum(1) / process.root
+            generators, root = process_gradient(spectrum, by_transition, times, groups)
         by_weight = outcome.class_posteriors / np.maximum(process.weights, 1e-300)
         by_process = ProcessGradient(generators, root, lengths @ by_class, by_weight)
         return Gradient(outcome.log_likelihood, by_length, node_sums, by_process)

@@ -89,7 +89,8 @@ def first_fit(
     smooth = model.with_lineages(lineages.shrunk())
     values = np.append(shared, smooth.start[len(shared) :])
     tree = replace(tree, traits=np.tile(lineages.centre, (len(tree.lengths), 1)))
-    pilot = optimize(engine, Scored(tree, smooth, values), shared=True, free=free, tolerance=0.1)
+    start = Scored(tree, smooth, values)
+    pilot = optimize(engine, start, shared=True, free=free, tolerance=0.1, patience=2)
     assert pilot.tree.traits is not None
     first = len(shared) + lineages.num_axes
     return from_shifts(engine, pilot.tree, model, pilot.values[:first], pilot.tree.traits, free)

@@ -178,7 +178,7 @@ class Analysis:
         planted, node = plant_rooted(tree)
         real = given_branches(planted, node)
         key, free = f"{self.key}/plain{name}", real & (not keep_lengths)
-        tolerance = 0.5 if self.model.is_mixture else 0.002
+        tolerance = 0.5 if self.model.is_mixture else 0.05  # it is only a start
         plain = homogeneous.fit_planted(
             self.problem, self.plain, planted, real, keep_lengths, self.monitor, key, tolerance
         )

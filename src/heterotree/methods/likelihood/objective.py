@@ -1,10 +1,11 @@
 """What the optimiser climbs: the coordinates of a tree and a model, their slopes and scales."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from heterotree.data.arrays import Bools, Floats, Ints
+from heterotree.data.planted import PlantedTree
 from heterotree.kernels import opcodes as op
 from heterotree.kernels.newton import apply_blocks, inverse_curvature
 from heterotree.methods.likelihood.engine import Engine
@@ -24,6 +25,7 @@ def limit_lengths(old: Floats, new: Floats, closing: Bools) -> Floats:
 @dataclass(frozen=True, eq=False)
 class Point:
     scored: Scored
+    place: Floats  # in the objective's coordinates
     slope: Floats
     node_sums: Floats
 
@@ -50,19 +52,22 @@ class Objective:
         self._branches = self._gradient.branches
         self._shares = np.bincount(self._branches.ravel())[self._branches] * free[self._branches]
         reach = None if tree.traits is None else np.full(tree.traits.shape, MAX_SHIFT)
-        self._upper = self._rest(model.upper, reach)
-        self._lower = self._rest(model.lower, None if reach is None else -reach)
+        endless = np.full(self.nodes + 1, np.inf)  # whether a length closes is for its curvature
+        self._lower = self._join(-endless, model.lower, None if reach is None else -reach)
+        self._upper = self._join(endless, model.upper, reach)
+        self._upper[: self.nodes] = MAX_LENGTH
 
-    def _rest(self, for_values: Floats, for_shifts: Floats | None) -> Floats:
-        parts = [for_values if self.shared else np.empty(0)]
+    def _join(self, first: Floats, for_values: Floats, for_shifts: Floats | None) -> Floats:
+        parts = [first, for_values] if self.shared else [first]
         if self.shifting and for_shifts is not None:
             parts.append(for_shifts.ravel())
         return np.concatenate(parts)
 
     def at(self, scored: Scored) -> Point:
         model, values, given = scored.model, scored.values, scored.tree.lengths
-        lengths = np.where(self.free, np.clip(given, MIN_LENGTH, MAX_LENGTH), given)
-        scored = scored.with_tree(scored.tree.with_lengths(lengths))
+        lengths = np.where(self.free, np.minimum(np.maximum(given, MIN_LENGTH), MAX_LENGTH), given)
+        if (lengths != given).any():
+            scored = scored.with_tree(scored.tree.with_lengths(lengths))
         found, traits = self._gradient(lengths, scored.spectrum), scored.tree.traits
         by_values, by_shifts, penalty = values, None, 0.0
         if found.process is not None and traits is not None:
@@ -71,19 +76,21 @@ class Objective:
             )
         elif found.process is not None:
             by_values = model.gradient(values, found.process)
-        by_length = found.lengths * self.free
-        by_scale = by_length @ (lengths * (lengths < MAX_LENGTH))
-        slope = np.concatenate([by_length, [by_scale], self._rest(by_values, by_shifts)])
-        return Point(scored.with_score(found.log_likelihood - penalty), slope, found.node_sums)
+        place, slope = np.zeros((2, self.nodes + 1))
+        place[:-1], slope[:-1] = lengths, found.lengths * self.free
+        slope[-1] = slope[:-1] @ (lengths * (lengths < MAX_LENGTH))
+        place, slope = self._join(place, values, traits), self._join(slope, by_values, by_shifts)
+        scored = scored.with_score(found.log_likelihood - penalty)
+        return Point(scored, place, slope, found.node_sums)
 
     def after(self, point: Point, move: Floats) -> Point:
         start, tree, rest = point.scored, point.scored.tree, move[self.nodes + 1 :]
         lengths = tree.lengths + move[: self.nodes]
         inside = self.free & (lengths > 1.001 * MIN_LENGTH) & (lengths < MAX_LENGTH)
-        tree = tree.with_lengths(lengths * np.exp(move[self.nodes] * inside))
-        if self.shifting and tree.traits is not None:
-            change = rest[len(rest) - tree.traits.size :].reshape(tree.traits.shape)
-            tree = replace(tree, traits=tree.traits + change)
+        lengths, traits = lengths * np.exp(move[self.nodes] * inside), tree.traits
+        if self.shifting and traits is not None:
+            traits = traits + rest[len(rest) - traits.size :].reshape(traits.shape)
+        tree = PlantedTree(tree.topology, lengths, traits)
         if self.shared:
             return self.at(Scored(tree, start.model, start.values + rest[: len(start.values)]))
         return self.at(start.with_tree(tree))
@@ -105,17 +112,13 @@ class Objective:
         return information
 
     def local_shape(self, point: Point) -> "Shape":
-        nodes, scored, slope = self.nodes, point.scored, point.slope
+        scored = point.scored
         lengths, model = scored.tree.lengths, scored.model
         blocks, closing = inverse_curvature(
             point.node_sums, lengths[self._branches], self._shares, MIN_LENGTH
         )
-        bound = np.zeros(len(slope), bool)
-        bound[self._branches] = closing
-        bound[:nodes] |= (lengths >= MAX_LENGTH) & (slope[:nodes] > 0)
-        rest = self._rest(scored.values, scored.tree.traits)
-        rising = slope[nodes + 1 :] > 0
-        bound[nodes + 1 :] = np.where(rising, rest >= self._upper, rest <= self._lower)
+        bound = np.where(point.slope > 0, point.place >= self._upper, point.place <= self._lower)
+        bound[self._branches] |= closing
 
         total, of_shifts = lengths.sum(), None
         if isinstance(model, PartitionedModel) and self.shared:
@@ -129,17 +132,17 @@ class Objective:
             model.lineages.root_shift(of_values)[:] += from_children
         # With rate classes, the lengths' common scale is far less certain than each length.
         of_scale = (min(total, 1) + 1e-6) * self.sites if self.shared else np.inf
-        curvature = np.append(of_scale, self._rest(of_values, of_shifts))
+        curvature = self._join(np.array([of_scale]), of_values, of_shifts)
         return Shape(bound, blocks, self._branches, curvature)
 
     def limit(self, point: Point, move: Floats, bound: Bools) -> Floats:
         """`move` cut down to the bounds, and to where the local shape can be trusted."""
-        nodes, scored = self.nodes, point.scored
-        lengths, rest = scored.tree.lengths, self._rest(scored.values, scored.tree.traits)
-        by_length = limit_lengths(lengths, lengths + move[:nodes], bound[:nodes]) - lengths
-        others = np.clip(move[nodes:], -0.7, 0.7)
-        others[1:] = np.clip(rest + others[1:], self._lower, self._upper) - rest
-        return np.concatenate([by_length * self.free, others])
+        nodes, place = self.nodes, point.place
+        target = place + np.minimum(np.maximum(move, -0.7), 0.7)
+        target[:nodes] = limit_lengths(place[:nodes], place[:nodes] + move[:nodes], bound[:nodes])
+        limited: Floats = np.minimum(np.maximum(target, self._lower), self._upper) - place
+        limited[:nodes] *= self.free
+        return limited
 
 
 @dataclass(frozen=True, eq=False)

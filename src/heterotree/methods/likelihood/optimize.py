@@ -3,7 +3,10 @@
 from collections import deque
 from collections.abc import Callable
 
+import numpy as np
+
 from heterotree.data.arrays import Bools, Floats
+from heterotree.kernels.newton import rewind, unwind
 from heterotree.methods.likelihood.engine import Engine
 from heterotree.methods.likelihood.objective import Objective, Point
 from heterotree.methods.likelihood.scored import Scored
@@ -66,8 +69,9 @@ def ascend(
         monitor.progress("Fitting", step, None, f"lnL {point.scored.log_likelihood:.2f}")
         move = _propose(objective, point, history)
         promised = float(point.slope @ move)
-        # Along a ridge in the model's parameters, one small promise proves little.
-        calm = calm + 1 if promised < 2 * tolerance else 0
+        # Along a ridge in the model's parameters, one small promise proves little. A tiny one
+        # counts twice.
+        calm = calm + 1 + (promised < tolerance / 50) if promised < 2 * tolerance else 0
         if promised >= 0 and calm >= (patience if objective.shared else 1):
             break
         found = _line_search(objective, point, move, tolerance)
@@ -92,7 +96,7 @@ def _state(at: Scored, history: list[tuple[Floats, Floats]], calm: int, step: in
 def _propose(objective: Objective, point: Point, history: History) -> Floats:
     shape, slope = objective.local_shape(point), point.slope
     move = _quasi_newton(slope, history, shape.newton, ~shape.bound)
-    move[shape.bound] = shape.newton(slope * shape.bound)[shape.bound]
+    move = np.where(shape.bound, shape.newton(slope * shape.bound), move)
     move = objective.limit(point, move, shape.bound)
     if move @ slope <= 0 and not history:  # the limits have spoilt even a plain step
         move *= move * slope > 0
@@ -122,15 +126,10 @@ def _quasi_newton(
     inside: Bools,
 ) -> Floats:
     """The two-loop recursion of L-BFGS, on the variables that are `inside` their bounds."""
-    q, used = slope * inside, []
-    for move, change in reversed(history):
-        move, change = move * inside, change * inside
-        curvature = move @ change
-        if curvature > 1e-12:
-            alpha = move @ q / curvature
-            q -= alpha * change
-            used.append((move, change, curvature, alpha))
-    direction = precondition(q)
-    for move, change, curvature, alpha in reversed(used):
-        direction += (alpha - change @ direction / curvature) * move
-    return direction * inside
+    if not history:
+        return precondition(slope * inside) * inside
+    pairs, factors, vector = np.array(history), np.empty((len(history), 2)), slope * inside
+    unwind(pairs, inside, vector, factors)
+    vector = precondition(vector) * inside
+    rewind(pairs, inside, vector, factors)
+    return vector

@@ -14,7 +14,7 @@ from heterotree.data.arrays import Floats, Ints
 from heterotree.data.patterns import Patterns
 from heterotree.kernels.buffers import aligned_zeros
 from heterotree.methods.likelihood.engine import Engine, Outcome, Precision, Program
-from heterotree.models.partitioned import JointSpectrum
+from heterotree.methods.likelihood.spectrum import JointSpectrum
 from heterotree.models.propagators import Spectrum
 
 T = TypeVar("T")

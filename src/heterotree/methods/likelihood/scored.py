@@ -1,14 +1,14 @@
 """The state that fitting and searching improve."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from heterotree.data.arrays import Floats
 from heterotree.data.planted import PlantedTree
+from heterotree.methods.likelihood.spectrum import make_spectrum
 from heterotree.models.model import Model
-from heterotree.models.partitioned import make_spectrum
 from heterotree.models.propagators import Spectrum
 from heterotree.runs.monitor import State
 
@@ -39,7 +39,7 @@ class Scored:
         if self.tree.traits is None:
             return make_spectrum(self.model.process(self.values))
         every = np.vstack([self.tree.traits, traits]) if len(traits) else self.tree.traits
-        return Spectrum(self.model.lineage_process(self.values, every))
+        return make_spectrum(self.model.lineage_process(self.values, every))
 
     def with_tree(self, tree: PlantedTree) -> "Scored":
         """Another tree under the same model values, not yet scored."""
@@ -47,7 +47,7 @@ class Scored:
         return Scored(tree, self.model, self.values, known_spectrum=known)
 
     def with_score(self, log_likelihood: float) -> "Scored":
-        return replace(self, log_likelihood=log_likelihood, known_spectrum=self.spectrum)
+        return Scored(self.tree, self.model, self.values, log_likelihood, self.spectrum)
 
     def to_state(self) -> State:
         return {**self.tree.to_state(), "values": self.values, "lnL": self.log_likelihood}
