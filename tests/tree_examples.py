@@ -8,11 +8,17 @@ import numpy as np
 from hypothesis import settings
 from hypothesis import strategies as st
 
+from heterotree.data.splits import inner_splits
 from heterotree.data.tree import build_tree
 from heterotree.formats.newick import format_newick
 from heterotree.formats.trees import parse_trees
 
 quick = settings(max_examples=150)
+
+
+def robinson_foulds(a, b, rooted=False):
+    assert set(a.names) == set(b.names)
+    return len(inner_splits(a, rooted) ^ inner_splits(b, rooted))
 
 
 def newick(text):
