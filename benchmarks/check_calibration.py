@@ -1,8 +1,11 @@
 """How often `check` raises a false alarm on data whose composition is the same in all lineages.
 
     python benchmarks/check_calibration.py [--sets 200]
+    python benchmarks/check_calibration.py --lineages [--sets 20]
 
 Set k is drawn from seed k. Each is checked with the defaults: no tree and no model are given.
+With --lineages, the convergent sets of verdicts.py are checked under a non-homogeneous model that
+can follow their compositions, and under one that follows G+C alone.
 """
 
 import argparse
@@ -10,6 +13,7 @@ from collections import Counter
 from dataclasses import replace
 
 import numpy as np
+import verdicts
 
 import heterotree
 from heterotree.data.alphabet import DNA, PROTEIN
@@ -67,11 +71,21 @@ def draw_set(number):
     return replace(full, codes=codes), (alphabet.kind, gaps, "ladder" if ladder else "random tree")
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sets", type=int, default=200)
-    sets, alarms, alone = Counter(), Counter(), Counter()
-    for number in range(parser.parse_args().sets):
+def lineages(count):
+    for model in ("GTR+NHS+G4", "T92+NHS+G4"):
+        failed = Counter()
+        for number in range(count):
+            alignment = verdicts.draw("confirm", "convergent", number)[0]
+            result = heterotree.check(alignment, model=model, seed=10**6 + number, threads=1)
+            failed["verdict"] += result.heterogeneous
+            for name, p in result.record["verdict"]["tests"].items():
+                failed[name] += p <= 0.05
+        print(f"{model} fails, of {count} (each test alone at p <= 0.05):", dict(failed))
+
+
+def homogeneous(count):
+    sets, alarms, alone = Counter(), Counter(), {"dna": Counter(), "protein": Counter()}
+    for number in range(count):
         alignment, design = draw_set(number)
         result = heterotree.check(alignment, seed=10**6 + number, threads=1)
         for group in ("all", *design):
@@ -79,10 +93,22 @@ def main():
             alarms[group] += result.heterogeneous
         tests = {name: check["p"] for name, check in result.checks.items()}
         for name, p in (tests | result.record["verdict"]["tests"]).items():
-            alone[name] += p <= 0.05
+            alone[design[0]][name] += p <= 0.05
     for group, count in sets.items():
         print(f"{group:12} {alarms[group]:3} false alarms in {count}")
-    print("Each test alone, at p <= 0.05:", dict(alone))
+    for kind, counts in alone.items():
+        print(f"Each test alone on {kind}, at p <= 0.05:", dict(counts))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sets", type=int)
+    parser.add_argument("--lineages", action="store_true")
+    asked = parser.parse_args()
+    if asked.lineages:
+        lineages(asked.sets or 20)
+    else:
+        homogeneous(asked.sets or 200)
 
 
 if __name__ == "__main__":

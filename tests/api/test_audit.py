@@ -154,6 +154,30 @@ def test_a_failed_analysis_is_told_of_and_leaves_nothing_robust(
     assert result.record["counts"]["robust"] == 0
 
 
+def test_an_analysis_s_warning_reaches_the_conclusions_without_its_advice(six, monkeypatch):
+    def warning(work):
+        work.monitor.warn("It met a tree that is better by 1.5 units. Search with more --runs.")
+        return searches.recoded(work)
+
+    monkeypatch.setitem(tasks._FUNCTIONS, "recoded", warning)
+    found = audit(six, model="HKY+G4", keep_sites="1-300").conclusions
+    assert "Under RY recoding: It met a tree that is better by 1.5 units." in found
+    assert not any("LogDet" in line for line in found)  # It warns too, but has no say.
+
+
+@pytest.mark.parametrize("cause", [OSError(28, "No space left on device"), MemoryError()])
+def test_a_lack_of_room_stops_the_audit_and_fails_no_analysis(six, monkeypatch, tmp_path, cause):
+    def fail(work):
+        raise InputError("Cannot go on.") from cause
+
+    options = {"model": "HKY+G4", "keep_sites": "1-300", "out": tmp_path}
+    with monkeypatch.context() as patch:
+        patch.setitem(tasks._FUNCTIONS, "recoded", fail)
+        with pytest.raises(InputError, match="Cannot go on"):
+            audit(six, **options)
+    assert {each["status"] for each in audit(six, **options).analyses.values()} == {"done"}
+
+
 def test_the_analyses_go_on_without_the_check(six, monkeypatch):
     monkeypatch.setattr(searches, "diagnose", None)
     result = audit(six)

@@ -80,6 +80,27 @@ def test_sites_with_few_states_fail_the_diversity_check():
     assert "--recode dayhoff6" in result.conclusions[-1]
 
 
+def test_unusual_frequencies_alone_are_no_variation_among_sites():
+    shares = ",".join(["0.17"] * 4 + ["0.02"] * 16)
+    data = heterotree.simulate(taxa=12, model=f"LG+F{{{shares}}}+G4{{1}}", sites=1000, seed=1)
+    assert check(data.alignment, model="LG+G4").checks["var"]["p"] > 0.99
+    assert all(abs(each["z"]) < 3 for each in check(data.alignment).checks.values())
+
+
+def test_differences_that_a_model_follows_do_not_hide_those_that_it_cannot():
+    # Large differences in G+C, and a smaller one in purines, which T92 has no way to express.
+    pi = (
+        "[&pi={0.05,0.45,0.45,0.05}]",
+        "[&pi={0.45,0.05,0.05,0.45}]",
+        "[&pi={0.31,0.19,0.31,0.19}]",
+    )
+    tree = "((a{}:0.5,b:0.1):0.1,((c{}:0.5,d:0.1):0.1,e{}:0.5):0.1)[&pi=0.5];".format(*pi)
+    data = heterotree.simulate(tree=tree, model="HKY{2}", sites=3000, seed=1).alignment
+    tests = check(data, model="T92+NHS").record["verdict"]["tests"]
+    assert tests["residual"] < 0.05 / 3 < tests["chi2"]
+    assert not check(data, model="GTR+NHS").heterogeneous
+
+
 def test_ry_loses_a_third_of_rare_even_changes():
     rng, rows = np.random.default_rng(0), {}
     root = rng.integers(4, size=20_000)

@@ -66,7 +66,10 @@ ALL = ("plain", "ry", "nhs", "joint")
         ({"plain": 98, "nhs": 10}, (), "sensitive", None),
         ({"plain": 60, "nhs": 40}, ("plain",), "unresolved", None),
         ({"plain": 100, "logdet": 0, "nhs": 100}, ("plain",), "robust", None),
-        ({"plain": 100, "logdet": 0, "nhs": 100}, ALL, "sensitive", None),
+        # LogDet can raise a doubt if nothing fits, but it takes no side.
+        ({"plain": 100, "logdet": 25, "nhs": 100}, ALL, "unresolved", None),
+        ({"plain": 100, "logdet": 35, "nhs": 100}, ALL, "robust", None),
+        ({"plain": 0, "logdet": 100, "nhs": 0}, ALL, "unresolved", None),
         ({"plain": 100, "nhs": 100, "joint": 20}, ("plain",), "unresolved", None),
         ({"plain": 100, "nhs": 100, "joint": 3}, ("plain", "nhs"), "sensitive", "rival"),
     ],

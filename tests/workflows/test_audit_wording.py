@@ -46,7 +46,10 @@ def test_a_conflict_gives_the_support_of_the_clades_that_it_names():
 @pytest.mark.parametrize(
     ("entries", "ending"),
     [
-        ({"for": ["logdet"]}, "RY recoding fit the data."),  # LogDet has no test to fail
+        (
+            {"cause": "doubt", "doubted_by": ["logdet"], "conflict": {"logdet": 88}},
+            "but a conflicting clade has 88% under LogDet.",
+        ),
         (
             {"for": ["nonhomogeneous"], "against": ["ry"], "preferred": "clade"},
             "model fits the data without the loss of information that recoding brings.",

@@ -13,10 +13,12 @@ from heterotree.api.run import Run
 from heterotree.api.source import AlignmentSource, Source
 from heterotree.data.alphabet import Kind
 from heterotree.data.tree import Tree
+from heterotree.data.tree_edit import root_near_outgroup
 from heterotree.errors import InputError
+from heterotree.runs.cluster import Address
 from heterotree.runs.folder import Record
 from heterotree.workflows.audit import summary
-from heterotree.workflows.audit.plan import Subject, choose_analyses
+from heterotree.workflows.audit.plan import Subject, choose_analyses, plan_audit
 
 _FILES = [TREE_FILE, "clades.tsv", "analyses.tsv"]
 _CHECK_FILES = ["composition.tsv", "checks.tsv", "pairs.tsv", "recodings.tsv"]
@@ -77,7 +79,7 @@ class _Options(TypedDict, total=False):
     keep_sites: str | None
     seed: int | None
     threads: int | None
-    scheduler: str | None
+    scheduler: Address | None
     out: FilePath | None
     force: bool
     quiet: bool
@@ -105,7 +107,7 @@ def audit(
     keep_sites: str | None = None,
     seed: int | None = None,
     threads: int | None = None,
-    scheduler: str | None = None,
+    scheduler: Address | None = None,
     out: FilePath | None = None,
     force: bool = False,
     quiet: bool = True,
@@ -162,16 +164,21 @@ def audit(
     analyses = choose_analyses(subject)
     files = _FILES + ["hypotheses.tsv"] * bool(hypotheses)
     possible = files + _CHECK_FILES + [f"{analysis.name}.nwk" for analysis in analyses]
-    plan = describe_plan(run, possible, {**audit_request.plan(subject, threads), "data": data})
+    cost = plan_audit(subject, threads)
+    if not dry_run:
+        run.check_memory(cost)  # The plan would only warn.
+    plan = describe_plan(run, possible, {**cost, "data": data})
     if dry_run:
         return plan
 
     with run.working(files):
-        monitor.note("\n".join([f"Plan, with seed {run.seed}:", *audit_request.outline(plan)]))
+        steps_and_time = plan.findings()[1 : len(plan.steps) + 2]
+        monitor.note("\n".join([f"Plan, with seed {run.seed}:", *steps_and_time]))
+        from heterotree.api.audit_cat import sample_cat
         from heterotree.workflows.audit.record import make_record
         from heterotree.workflows.audit.tasks import run_analyses  # loads Numba
 
-        cat = partial(audit_request.sample_cat, subject, run, threads, force, quiet)
+        cat = partial(sample_cat, subject, run, threads, force, quiet)
         results = run_analyses(subject, analyses, threads, monitor, cat)
         for name, notes in results.notes.items():
             monitor.log("\n".join(f"{name}: {note}" for note in notes))
@@ -183,7 +190,12 @@ def audit(
         tables = results.done["check"].more["tables"] if record["check"] else {}
         if record["check"]:
             record["check"] |= {"data": data, "rooted": False}
-        audit_request.warn_of_outgroup(subject, results, monitor)
+        first = results.done.get("homogeneous")
+        if group and first and root_near_outgroup(first.tree, group)[1]:
+            monitor.warn(
+                "The outgroup is not a clade of the homogeneous model's tree, so the other "
+                "searches did not hold it together. Trees are rooted as near to it as they can be."
+            )
         _write(run, record, tables)
         return AuditResult(run.finish(record), run.path)
 

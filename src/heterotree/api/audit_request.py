@@ -1,35 +1,22 @@
-"""Checking a request for an audit, planning it, and running its Bayesian analysis."""
+"""Checking a request for an audit."""
 
 import os
 import re
 from pathlib import Path
 
 from heterotree.api import likelihood
-from heterotree.api.dry_run import DryRun
 from heterotree.api.inputs import FilePath
-from heterotree.api.run import Run
 from heterotree.api.source import Source
 from heterotree.data.alignment import Alignment
 from heterotree.data.names import list_names
 from heterotree.data.splits import MAX_TAXA
-from heterotree.data.tree_edit import root_near_outgroup
 from heterotree.errors import InputError
 from heterotree.formats.clades import Clades, read_clades
-from heterotree.methods.likelihood import cost
 from heterotree.models.families import AUTOMATIC, is_automatic
-from heterotree.runs.executor import available_cpus
-from heterotree.runs.folder import Record
 from heterotree.runs.identity import Input
 from heterotree.runs.monitor import Monitor
-from heterotree.workflows.audit import plan as planning
-from heterotree.workflows.audit.labels import Naming
-from heterotree.workflows.audit.outcome import Outcome, Results
-from heterotree.workflows.audit.plan import Subject
 
 Groups = dict[str, frozenset[str]]
-
-CAT_FOLDER = "cat"
-_PREDICTIVE_SAMPLES = 50  # from each chain
 
 
 def check_data(kept: Alignment, source: Source) -> None:
@@ -103,71 +90,3 @@ def narrow_clades(
             )
     testable = {name: taxa for name, taxa in groups.items() if 1 < len(taxa) < len(names) - 1}
     return groups, hypotheses | testable
-
-
-def plan(subject: Subject, threads: int | None) -> Record:
-    """The steps with their times, as for `describe_plan`."""
-    data, total = subject.alignment, threads or available_cpus()
-    usual = planning.model_for("auto", data)
-    one = cost.plan(data, usual, search=True, fast=True, threads=threads)
-    analyses = [planning.CHECK, *planning.choose_analyses(subject)]
-    steps = list(dict.fromkeys(planning.describe_step(subject, each) for each in analyses))
-    steps.append("Test each model's fit by simulation, and judge each clade")
-    seconds = sum(planning.expected_seconds(subject, each) for each in analyses)
-    workers = planning.team(subject, analyses, threads)[0]
-    used = min(workers * one.threads, total)
-    profiles = int(subject.mixture[1:]) * (data.alphabet.kind == "protein")
-    megabytes = one.megabytes + (5e-5 * data.num_sites + 0.1 * data.num_taxa) * profiles
-    megabytes += min(8e-3 * data.num_sites, 400) + 0.15 * data.num_taxa  # the replicates
-    return {
-        "steps": steps,
-        "seconds": 1 + seconds / used,
-        "megabytes": megabytes * workers + 250 * (workers > 1),
-        "threads": used,
-    }
-
-
-def outline(found: DryRun) -> list[str]:
-    """The steps, and the time that they should take."""
-    return found.findings()[1 : len(found.steps) + 2]
-
-
-def warn_of_outgroup(subject: Subject, results: Results, monitor: Monitor) -> None:
-    first = results.done.get("homogeneous")
-    if subject.outgroup and first and root_near_outgroup(first.tree, subject.outgroup)[1]:
-        monitor.warn(
-            "The outgroup is not a clade of the homogeneous model's tree, so the non-homogeneous "
-            "search did not hold it together. Trees are rooted as near to it as they can be."
-        )
-
-
-def sample_cat(
-    subject: Subject, run: Run, threads: int | None, force: bool, quiet: bool
-) -> Outcome:
-    """A run of `bayes` in a folder of its own, where it resumes. It shares the scheduler."""
-    from heterotree.api.bayes import bayes
-    from heterotree.api.predict import predict
-
-    sampled = bayes(
-        subject.alignment,
-        model=planning.cat_model(subject),
-        until="acceptable",
-        max_cycles=planning.MAX_CYCLES,
-        seed=subject.seed,
-        threads=threads,
-        out=run.path and run.path / CAT_FOLDER,
-        force=force,
-        quiet=quiet,
-    )
-    predicted = predict(
-        sampled, samples=_PREDICTIVE_SAMPLES, skip_scores=True, seed=subject.seed, threads=threads
-    )
-    naming = Naming(subject.alignment.names, None, {})
-    return Outcome(
-        sampled.model,
-        sampled.tree,
-        {naming.split(split.taxa): split.frequency for split in sampled.splits},
-        checks=predicted.record["checks"],
-        caveat=None if sampled.converged else "its chains have not converged.",
-        more={"cycles": sampled.cycles, "maxdiff": sampled.maxdiff},
-    )

@@ -14,10 +14,17 @@ from heterotree.data.alphabet import Kind
 from heterotree.data.tree import Tree
 from heterotree.errors import InputError
 from heterotree.formats.newick import format_newick
+from heterotree.models.families import AUTOMATIC
 from heterotree.runs.cluster import Address
 from heterotree.statistics.predictive import Comparison
 from heterotree.workflows import check_summary
-from heterotree.workflows.check import MAX_REPLICATES, MIN_REPLICATES, diagnose, plan_check
+from heterotree.workflows.check import (
+    MAX_REPLICATES,
+    MIN_REPLICATES,
+    diagnose,
+    plan_check,
+    usual_null,
+)
 
 _FILES = ["composition.tsv", "checks.tsv", "pairs.tsv", "recodings.tsv", TREE_FILE]
 
@@ -165,7 +172,8 @@ def check(
         )
     if given:
         given = likelihood.match_trees(given, inputs["tree"].path, source, kept, monitor)
-    fitted = likelihood.prepare_model(model, kept, source)
+    text = usual_null(kept.alphabet) if model.strip().upper() in AUTOMATIC else model
+    fitted = likelihood.prepare_model(text, kept, source)
     if getattr(fitted, "pmsf", False):
         raise InputError(f"check draws new sites, which {model} has no profiles for. Drop +PMSF.")
     monitor.note(f"Model {fitted.name}, seed {run.seed}.")
@@ -173,7 +181,7 @@ def check(
     if dry_run:
         return describe_plan(run, _FILES, {"model": fitted.name, **asdict(cost), "data": data})
 
-    with run.working(_FILES):
+    with run.working(_FILES, plan=asdict(cost)):
         found = diagnose(
             kept,
             fitted,

@@ -155,7 +155,7 @@ def predict(
         return describe_plan(run, files, asdict(cost))
 
     each = (threads or 1) if scheduler else cost.threads  # threads in each process
-    with run.working(files):
+    with run.working(files, plan=asdict(cost)):
         found = []
         for role, source, job in zip(inputs, sources, jobs, strict=True):
             found.append(run_job(job, role, run.seed, int(each), run.monitor))

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from heterotree.cli import options
-from heterotree.cli.likelihood import Alignment, Model
+from heterotree.cli.likelihood import Alignment
 
 
 def check(
@@ -14,7 +14,7 @@ def check(
     /,
     *,
     tree: Annotated[Path | None, Parameter(name=["--tree", "-t"])] = None,
-    model: Model = "auto",
+    model: Annotated[str, Parameter(name=["--model", "-m"])] = "auto",
     replicates: int = 100,
     recode: options.Recode = None,
     seed: options.Seed = None,
@@ -30,6 +30,8 @@ def check(
     ----------
     tree
         Simulate on this tree. By default a quick one is built.
+    model
+        The model under test. By default GTR+F+G4, or LG+F+G4 for proteins.
     replicates
         How many alignments to simulate.
     """

@@ -13,7 +13,6 @@ from heterotree.report.page import (
     figure,
     findable,
     note,
-    number,
     scrolled,
     table,
 )
@@ -31,15 +30,17 @@ from heterotree.report.trees import (
 )
 from heterotree.runs.folder import Record
 from heterotree.workflows.audit.conflicts import distinct_conflicts
+from heterotree.workflows.audit.rule import STRONG
+from heterotree.workflows.text import show
 
 _CONFLICTS_DRAWN = 4
 _FITS = {True: "passes", False: "fails", None: "not tested"}
-_STRONG, _MAJORITY = 95, 50
+_MAJORITY = 50
 _VERDICTS = (
     "Robust: well supported under every model of the unrecoded data, and not opposed. Sensitive: "
     "one analysis supports the clade and another a rival; either may be right. Unresolved: the "
-    "rest. Recoding counts only if the homogeneous model does not fit, and LogDet, which can join "
-    "long branches, only if nothing else fits among taxa."
+    "rest. Recoding counts only if the homogeneous model does not fit. LogDet can join long "
+    "branches, so it can only leave a clade unresolved, and only if nothing else fits among taxa."
 )
 
 
@@ -110,7 +111,7 @@ def _grid(record: Record, clades: list[Record]) -> Content:
     ]
     head = tag("thead", tag("tr", tag("th", "Clade"), tag("th", "Verdict"), heads))
     meanings = [
-        ("strong", "100", f"support of {_STRONG} or more"),
+        ("strong", "100", f"support of {STRONG:g} or more"),
         ("weak", "70", f"above {_MAJORITY}"),
         ("absent", "20", "lower"),
         ("against", "\N{MULTIPLICATION SIGN} 0", "backs a conflicting clade"),
@@ -131,12 +132,12 @@ def _cell(clade: Record, analysis: str) -> Markup:
     conflict = clade.get("conflict", {}).get(analysis)
     text = "" if support is None else f"{int(support)}"
     opposes = clade["verdict"] == "sensitive" and analysis in clade["against"]
-    if opposes or (conflict or 0) >= _STRONG:
+    if opposes or (conflict or 0) >= STRONG:
         kind, text = "against", f"\N{MULTIPLICATION SIGN} {text}"
     elif support is None:
         kind = ""
     else:
-        kind = "strong" if support >= _STRONG else "weak" if support > _MAJORITY else "absent"
+        kind = "strong" if support >= STRONG else "weak" if support > _MAJORITY else "absent"
     hint = None if conflict is None else f"The best conflicting clade has {int(conflict)}"
     return tag("td", text, class_=f"cell {kind}", title=hint)
 
@@ -182,7 +183,7 @@ def _analyses(record: Record) -> Content:
     listed = [a for a in record["analyses"] if a["role"] != "series" or a["status"] != "done"]
     rows = [
         [
-            *(a["title"], a["model"] or "", number(a["log_likelihood"]).replace("NA", "")),
+            *(a["title"], a["model"] or "", show(a["log_likelihood"]).replace("NA", "")),
             *(fit(a, "fits_taxa", "chi2"), fit(a, "fits_sites", "div")),
         ]
         for a in listed
@@ -198,8 +199,8 @@ def _analyses(record: Record) -> Content:
 
 def _recoding(record: Record) -> Content:
     rows = [
-        [entry["scheme"], number(entry["lost"], ".0%")]
-        + [" → ".join(number(z, "z.1f") for z in entry[key]) for key in ("chi2_z", "div_z")]
+        [entry["scheme"], show(entry["lost"], ".0%")]
+        + [" → ".join(show(z, "z.1f") for z in entry[key]) for key in ("chi2_z", "div_z")]
         for entry in record.get("recoding") or ()
     ]
     header = ["Scheme", "Parsimony steps lost", "z across taxa", "z across sites"]

@@ -11,7 +11,6 @@ from heterotree.report.page import (
     findable,
     gallery,
     note,
-    number,
     p_value,
     table,
 )
@@ -19,6 +18,7 @@ from heterotree.report.plots import dot_plot, histogram, saturation_plot
 from heterotree.report.subject import Subject
 from heterotree.report.trees import tree_section
 from heterotree.runs.folder import Record
+from heterotree.workflows.text import show
 
 _TAXA_PLOTTED = 40
 _PAIRS_PLOTTED = 3000
@@ -82,7 +82,7 @@ def taxa_table(taxa: list[Record]) -> Content:
             f"{taxon['shift']:.1%}",
             taxon["most_over"] or "",
             taxon["most_under"] or "",
-            number(taxon["z"], "z.1f"),
+            show(taxon["z"], "z.1f"),
             p_value(taxon["p_adjusted"]),
         ]
         for taxon in taxa[:MOST_ROWS]
@@ -107,8 +107,8 @@ def checks_table(checks: Record) -> Content:
     rows = [
         [
             f"{titles.get(name, name)} ({name})",
-            *(number(check[key], "#.4g") for key in ("observed", "expected")),
-            number(check["z"], "z.1f"),
+            *(show(check[key], "#.4g") for key in ("observed", "expected")),
+            show(check["z"], "z.1f"),
             p_value(check["p"]),
             *([check["fit"] or "NA"] if judged else []),
         ]
@@ -133,7 +133,7 @@ def _symmetry(check: Record) -> Content:
 
 def _recodings(check: Record) -> Content:
     rows = [
-        [name, number(r["lost"], ".0%"), number(r["chi2"]["z"], "z.1f"), p_value(r["chi2"]["p"])]
+        [name, show(r["lost"], ".0%"), show(r["chi2"]["z"], "z.1f"), p_value(r["chi2"]["p"])]
         for name, r in check["recodings"].items()
     ]
     header = ["Scheme", "Parsimony steps lost", "Foster's z", "p"]

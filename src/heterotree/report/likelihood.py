@@ -12,7 +12,6 @@ from heterotree.report.page import (
     count,
     figure,
     note,
-    number,
     p_value,
     table,
 )
@@ -22,6 +21,7 @@ from heterotree.report.trees import Side, side_by_side, tree_section
 from heterotree.runs.folder import Record
 from heterotree.statistics.information import TITLES
 from heterotree.statistics.support_kinds import KINDS
+from heterotree.workflows.text import show
 
 _PARAMETERS = {"rates": "Rates of the classes", "weights": "Weights of the classes"}
 _TESTS = {"au": "AU", "kh": "KH", "sh": "SH", "bp": "BP", "elw": "ELW"}
@@ -102,9 +102,9 @@ def _asides(record: Record) -> list[str]:
 
 def _fitted(record: Record) -> Content:
     rows = [
-        ["Log-likelihood", number(record["log_likelihood"], ",.4f")],
+        ["Log-likelihood", show(record["log_likelihood"], ",.4f")],
         ["Free parameters", str(record["free_parameters"])],
-        ["AIC, AICc, BIC", ";  ".join(number(record[key]) for key in ("aic", "aicc", "bic"))],
+        ["AIC, AICc, BIC", ";  ".join(show(record[key]) for key in ("aic", "aicc", "bic"))],
     ]
     for name, value in {} if "partitions" in record else record["parameters"].items():
         if text := _values(value):
@@ -127,7 +127,7 @@ def _parts(parts: list[Record] | None) -> Content:
     if not parts:
         return None
     rows = [
-        [p["name"], p["model"], f"{p['sites']:,}", f"{p['rate']:.3f}", number(p["log_likelihood"])]
+        [p["name"], p["model"], f"{p['sites']:,}", f"{p['rate']:.3f}", show(p["log_likelihood"])]
         for p in parts
     ]
     return [tag("h3", "Parts"), table(["Part", "Model", "Sites", "Rate", "Log-likelihood"], rows)]
@@ -141,11 +141,11 @@ def _ranking(selection: Record, heading: bool = True) -> Content:
     rows = [
         [
             row["model"],
-            number(row["log_likelihood"]),
+            show(row["log_likelihood"]),
             str(row["free_parameters"]),
-            number(row[key]),
-            number(None if row[key] is None else row[key] - best),
-            number(row[f"{key}_weight"], ".3f"),
+            show(row[key]),
+            show(None if row[key] is None else row[key] - best),
+            show(row[f"{key}_weight"], ".3f"),
         ]
         for row in models
     ]
@@ -160,7 +160,7 @@ def _ranking(selection: Record, heading: bool = True) -> Content:
 
 def _test_cells(entry: Record) -> list[str]:
     tests = entry.get("tests")
-    return [number(tests[key], ".3f") for key in _TESTS] if tests else []
+    return [show(tests[key], ".3f") for key in _TESTS] if tests else []
 
 
 def _given_gc(subject: Subject, entry: Record) -> list[str]:
@@ -175,8 +175,8 @@ def _topology_section(subject: Subject) -> Section:
         [
             str(entry["number"]),
             *_given_gc(subject, entry),
-            number(entry["log_likelihood"]),
-            number(best["log_likelihood"] - entry["log_likelihood"]),
+            show(entry["log_likelihood"]),
+            show(best["log_likelihood"] - entry["log_likelihood"]),
             *_test_cells(entry),
             "rejected" if entry["number"] in rejected else "kept",
         ]
@@ -197,7 +197,7 @@ def _root_section(record: Record) -> Section | None:
     if not (rootings := record.get("rootings")):
         return None
     rows = [
-        [r["branch"], number(r["log_likelihood"]), f"{r['support']:.0%}", *_test_cells(r)]
+        [r["branch"], show(r["log_likelihood"]), f"{r['support']:.0%}", *_test_cells(r)]
         for r in rootings
     ]
     tests = list(_TESTS.values()) if rootings[0].get("tests") else []
@@ -217,7 +217,7 @@ def select_page(subject: Subject) -> Page:
     if record.get("model", best["model"]) != best["model"] and "parts" not in record:
         lines.append(f"To search for a tree, use {record['model']}.")
     tests = [
-        [t["null"], t["alternative"], number(t["statistic"]), f"{t['df']:g}", p_value(t["p"])]
+        [t["null"], t["alternative"], show(t["statistic"]), f"{t['df']:g}", p_value(t["p"])]
         for t in record.get("tests", ())
     ]
     header = ["Simpler model", "Richer model", "Statistic", "df", "p"]
@@ -237,7 +237,7 @@ def _genes_page(subject: Subject) -> Page:
     rows = [
         [
             *(gene["name"], f"{gene['taxa']:,}", f"{gene['sites']:,}", gene["model"]),
-            *(number(gene["log_likelihood"]), number(gene["tree_length"], ".3f")),
+            *(show(gene["log_likelihood"]), show(gene["tree_length"], ".3f")),
         ]
         for gene in done
     ]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from heterotree.report.drawing import Drawing
 from heterotree.report.markup import Content, Markup, join, tag
 from heterotree.report.svg import format_svg
+from heterotree.workflows.text import show
 
 MOST_ROWS = 300
 _OPEN_ROWS = 14
@@ -33,12 +34,8 @@ def asset(name: str) -> Markup:
     return Markup(Path(__file__).with_name(name).read_text(encoding="utf-8"))
 
 
-def number(value: float | None, style: str = "z,.2f") -> str:
-    return "NA" if value is None else format(value, style)
-
-
 def p_value(value: float | None) -> str:
-    return "< 0.0001" if value is not None and value < 1e-4 else number(value, ".2g")
+    return "< 0.0001" if value is not None and value < 1e-4 else show(value, ".2g")
 
 
 def count(amount: int, noun: str, plural: str = "") -> str:

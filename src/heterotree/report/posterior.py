@@ -13,11 +13,13 @@ from heterotree.report.composition import (
     taxa_table,
 )
 from heterotree.report.markup import Content
-from heterotree.report.page import Page, Section, figure, gallery, note, number, table
+from heterotree.report.page import Page, Section, figure, gallery, note, table
 from heterotree.report.plots import agreement_plot, dot_plot, histogram, trace_plot
 from heterotree.report.subject import Subject
 from heterotree.report.trees import SUBSTITUTIONS, tree_section
 from heterotree.runs.folder import Record
+from heterotree.statistics.predictive import ACCEPTABLE
+from heterotree.workflows.text import show
 
 _MOST_TRACES = 12
 _MOST_CHAINS = 8
@@ -59,7 +61,7 @@ def _verdict(printed: list[str]) -> list[str]:
 def _figures(record: Record) -> Content:
     styles = {"means": ".6g", "sds": ".3g", "ess": ",.0f", "rel_diff": ".3f", "rhat": ".3f"}
     rows = [
-        [name, *(number(record[key][name], style) for key, style in styles.items())]
+        [name, *(show(record[key][name], style) for key, style in styles.items())]
         for name in record["means"]
     ]
     return table(["Column", "Mean", "SD", "ESS", "rel_diff", "R-hat"], rows) if rows else None
@@ -106,7 +108,7 @@ def predict_page(subject: Subject) -> Page:
     ]
     if not record["comparison"]:
         sections.append(sections.pop(0))
-    doubtful = any(abs(check["z"] or 0) > 2 for check in record["checks"].values())
+    doubtful = any(abs(check["z"] or 0) >= ACCEPTABLE for check in record["checks"].values())
     return Page("Posterior predictive checks", lines, facts, sections, doubtful)
 
 
@@ -119,7 +121,7 @@ def _replicates(subject: Subject) -> Content:
     for name, check in record["checks"].items():
         values = np.array([cell.replace("NA", "nan") for cell in columns[name]], float)[ours]
         if len(values := values[np.isfinite(values)]):
-            title = f"{name}, z = {number(check['z'], 'z.1f')}"
+            title = f"{name}, z = {show(check['z'], 'z.1f')}"
             plot = histogram(values, titles.get(name, name), title, check["observed"])
             figures.append(figure(plot, f"predictive-{name}"))
     caption = f"Bars count the alignments simulated under {record['model']}. The line is the data."
@@ -138,15 +140,15 @@ def _worst_taxa(taxa: list[Record]) -> Content:
 
 
 def _scores(record: Record) -> Section | None:
-    names = {"loo": "LOO-CV", "waic": "wAIC"}
+    names = ("loo", "waic")
     runs = sorted(
         (run for run in record.get("runs", [record]) if run["scores"]),
         key=lambda run: -run["scores"]["loo"]["score"],
     )
     rows = [
         [run["run"], run["model"]]
-        + [number(run["scores"][name][key], ".4f") for name in names for key in ("score", "se")]
-        + [number(run["checks"][name]["z"], "z.1f") for name in ("div", "max")]
+        + [show(run["scores"][name][key], ".4f") for name in names for key in ("score", "se")]
+        + [show(run["checks"][name]["z"], "z.1f") for name in ("div", "max")]
         for run in runs
     ]
     header = ["Run", "Model", "LOO-CV", "SE", "wAIC", "SE", "z of div", "z of max"]

@@ -6,11 +6,12 @@ from heterotree.report.composition import composition_section
 from heterotree.report.layout import lay_out
 from heterotree.report.likelihood import support_labels, support_lines
 from heterotree.report.methods import BUILDERS
-from heterotree.report.page import Page, Section, count, figure, number, table
+from heterotree.report.page import Page, Section, count, figure, table
 from heterotree.report.plots import heat_map
 from heterotree.report.subject import Subject
 from heterotree.report.tree_figure import Style
 from heterotree.report.trees import WIDTH, tree_block, tree_section, upright
+from heterotree.workflows.text import show
 
 _CELLS_ACROSS = 90
 _INDICES = {"consistency_index": "Consistency index", "retention_index": "Retention index"}
@@ -56,7 +57,7 @@ def _matrix(subject: Subject) -> Section | None:
 
 def parsimony_page(subject: Subject) -> Page:
     record, search = subject.record, subject.record.get("search")
-    steps = number(record["length"], ",.10g")
+    steps = show(record["length"], ",.10g")
     sections = [tree_section(subject, *support_labels(record), unit="steps")]
     if search is None:
         tied = sum(row["length"] == record["length"] for row in record["trees"]) > 1
@@ -64,8 +65,8 @@ def parsimony_page(subject: Subject) -> Page:
         best = f"Tree {record['best']} of {len(record['trees']):,} is {which}, with"
         lines = [f"{best if len(record['trees']) > 1 else 'The tree has'} {steps} steps."]
         rows = [
-            [str(row["number"]), number(row["length"], ",.10g")]
-            + [number(row[key], ".4f") for key in _INDICES]
+            [str(row["number"]), show(row["length"], ",.10g")]
+            + [show(row[key], ".4f") for key in _INDICES]
             for row in sorted(record["trees"], key=lambda row: row["length"])
         ]
         header = ["Tree", "Steps", *_INDICES.values()]
@@ -80,6 +81,6 @@ def parsimony_page(subject: Subject) -> Page:
             style = Style(WIDTH, cladogram=True, labels=[""] * strict.num_nodes)
             caption = "The branches that all those trees have."
             sections.append(Section("Consensus", tree_block(strict, style, "consensus", caption)))
-    facts = subject.facts() + [(title, number(record[k], ".3f")) for k, title in _INDICES.items()]
+    facts = subject.facts() + [(title, show(record[k], ".3f")) for k, title in _INDICES.items()]
     lines += support_lines(record)
     return Page("Parsimony", lines, facts, [*sections, composition_section(subject)])

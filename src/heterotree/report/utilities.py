@@ -8,11 +8,12 @@ from heterotree.report import utility_methods
 from heterotree.report.citations import Citations
 from heterotree.report.composition import composition_section
 from heterotree.report.layout import lay_out
-from heterotree.report.page import Page, Section, count, figure, findable, number, table
+from heterotree.report.page import Page, Section, count, figure, findable, table
 from heterotree.report.plots import histogram
 from heterotree.report.subject import Subject
 from heterotree.report.trees import Side, side_by_side, tree_section
 from heterotree.runs.folder import Record
+from heterotree.workflows.text import show
 
 _MADE = {"align": "new", "convert": "converted", "recode": "recoded", "simulate": "simulated"}
 
@@ -74,7 +75,7 @@ def compare_page(subject: Subject) -> Page:
         lines.insert(0, f"{mean}, over {record['num_pairs']:,} pairs of trees.")
     rows = [
         [_title(pair, "first"), _title(pair, "second"), f"{pair['taxa']:,}", f"{pair['rf']:,}"]
-        + [number(pair.get(key), ".4g") for key in ("normalized_rf", "branch_score", "fn_rate")]
+        + [show(pair.get(key), ".4g") for key in ("normalized_rf", "branch_score", "fn_rate")]
         for pair in pairs
     ]
     header = ["First", "Second", "Taxa", "Robinson-Foulds", "Normalised", "Branch score"]
@@ -125,8 +126,8 @@ def alignment_page(subject: Subject) -> Page:
         facts.append(("Gaps", f"{record['gaps']:.1%}"))
     if pair := record.get("pair"):
         facts += [
-            ("Score", number(pair["score"], "g")),
-            ("Identity", number(pair["identity"], ".1%")),
+            ("Score", show(pair["score"], "g")),
+            ("Identity", show(pair["identity"], ".1%")),
         ]
     if recoding := data.get("recoding"):
         rows = [[f"{s} ", b] for s, b in zip(recoding["symbols"], recoding["bins"], strict=True)]

@@ -5,12 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from heterotree.data.alignment import Alignment
+from heterotree.data.alphabet import Alphabet
 from heterotree.data.arrays import Floats, Ints
 from heterotree.data.recoding import named_scheme, recode_alignment
 from heterotree.data.tree import Tree
 from heterotree.data.tree_edit import match_taxa
 from heterotree.methods.likelihood.cost import Plan, plan
 from heterotree.methods.parsimony.length import parsimony_length
+from heterotree.models.families import default_model
 from heterotree.models.model import Model
 from heterotree.runs.folder import Record
 from heterotree.runs.monitor import Monitor
@@ -44,6 +46,11 @@ class Diagnosis:
     names: tuple[str, ...]
     tests: PairTests
     paths: Floats
+
+
+def usual_null(alphabet: Alphabet) -> str:
+    """With the data's own frequencies: other ones would fail the tests across sites."""
+    return "LG+F+G4" if alphabet.kind == "protein" else default_model(alphabet)
 
 
 def plan_check(
@@ -102,6 +109,7 @@ def diagnose(
     }
     if model.lineages is not None:  # Stuart's test knows no hypothesis but homogeneity
         del parts["stuart"]
+        parts["residual"] = _residual_test(by_taxon, simulated)
     p = min(len(parts) * min(parts.values()), 1.0)
     deviant = [taxon["name"] for taxon in taxa if p <= LEVEL and taxon["p_adjusted"] <= LEVEL]
     steps = parsimony_length(sample, null.tree)
@@ -121,6 +129,19 @@ def diagnose(
         },
     }
     return Diagnosis(record, null, data.names, tests, paths)
+
+
+def _residual_test(observed: Ints, simulated: Ints) -> float:
+    """The p of the taxa's distances from the compositions that the model expects of each.
+
+    Foster's test sums all the differences among taxa, so that large ones which the model follows
+    hide those that it does not.
+    """
+    apart = composition.departures(np.concatenate([observed[None], simulated]))
+    pooled = composition.frequencies(observed.sum(axis=0) + 1)
+    weights = observed.sum(axis=1, keepdims=True) / pooled
+    first, *others = (np.square(apart - apart.mean(axis=0)) * weights).sum(axis=(1, 2))
+    return compare(first, others)["p"]
 
 
 def describe_taxa(data: Alignment, sampled: Ints, simulated: Ints) -> list[Record]:

@@ -11,6 +11,7 @@ from heterotree.models.axes import garp_direction
 from heterotree.runs.folder import Record
 from heterotree.statistics.symmetry import TESTS
 from heterotree.workflows.check import LEVEL, Diagnosis
+from heterotree.workflows.text import aligned, show
 
 TAXA_SHOWN = 10
 _TAXA_NAMED = 3
@@ -70,7 +71,9 @@ def conclusions(record: Record) -> list[str]:
     if not options:
         return [*lines, f"{advice}-m {record['model']}."]
     advice += ", then with ".join(options)
-    return [*lines, f"{advice}, and see which clades differ from those under {record['model']}."]
+    advice += f", and see which clades differ from those under {record['model']}."
+    audited = scheme and "recoding" not in record["data"] and not ending
+    return [*lines, advice + " heterotree audit does all that in one command." * bool(audited)]
 
 
 def next_model(record: Record) -> str:
@@ -205,16 +208,3 @@ def _pair_rows(diagnosis: Diagnosis) -> Rows:
     numbers = np.column_stack([t.distances, diagnosis.paths, tests])
     for (first, second), sites, row in zip(t.pairs.tolist(), t.sites, numbers, strict=True):
         yield [names[first], names[second], sites, *row.tolist()]
-
-
-def show(value: float | None, style: str) -> str:
-    return "NA" if value is None else format(value, style)
-
-
-def aligned(header: list[str], rows: list[list[str]]) -> list[str]:
-    first, *widths = (max(map(len, column)) for column in zip(header, *rows, strict=True))
-    lines = (
-        "  ".join([name.ljust(first), *map(str.rjust, cells, widths)])
-        for name, *cells in [header, *rows]
-    )
-    return [*lines, ""]

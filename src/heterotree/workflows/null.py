@@ -2,6 +2,7 @@
 
 import operator
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -17,6 +18,9 @@ from heterotree.runs.saved import map_saved
 from heterotree.statistics.composition import composition_statistics, state_counts
 from heterotree.statistics.predictive import with_gaps_of
 from heterotree.statistics.simulation import simulate_alignment
+
+if TYPE_CHECKING:
+    from heterotree.methods.likelihood.result import Fit
 
 MAX_CELLS = 4_000_000  # taxa times sites that are fitted and simulated
 _MIN_SITES = 1000
@@ -34,13 +38,20 @@ class Null:
     values: Floats
     log_likelihood: float
 
+    @classmethod
+    def of(cls, fit: "Fit", model: Model) -> "Null":
+        return cls(fit.tree, model, fit.values, fit.log_likelihood)
+
     @property
-    def plain_tree(self) -> Tree:
-        """With lengths in expected substitutions, and no compositions."""
+    def in_substitutions(self) -> Tree:
+        """With lengths in expected substitutions, which a non-homogeneous model's own are not."""
         if self.tree.compositions is None:
             return self.tree
-        lengths = composition_flow(self.tree, self.model, self.values)[1]
-        return replace(self.tree, lengths=lengths, compositions=None)
+        return replace(self.tree, lengths=composition_flow(self.tree, self.model, self.values)[1])
+
+    @property
+    def plain_tree(self) -> Tree:
+        return replace(self.in_substitutions, compositions=None)
 
 
 def sample_sites(alignment: Alignment, rng: np.random.Generator) -> Alignment:

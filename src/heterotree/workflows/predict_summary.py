@@ -8,15 +8,9 @@ from heterotree.runs.folder import Record
 from heterotree.statistics.predictive import ACCEPTABLE, band
 from heterotree.statistics.site_scores import LOW_ESS
 from heterotree.workflows.check import LEVEL
-from heterotree.workflows.check_summary import (
-    STATISTICS,
-    TAXA_SHOWN,
-    aligned,
-    deviants,
-    next_model,
-    show,
-)
+from heterotree.workflows.check_summary import STATISTICS, TAXA_SHOWN, deviants, next_model
 from heterotree.workflows.predict import Prediction
+from heterotree.workflows.text import aligned, show
 
 SCORE_NAMES = {"loo": "LOO-CV", "waic": "wAIC"}
 _ACROSS_SITES, _ACROSS_TAXA = ("div", "conv", "var"), ("max", "mean")

@@ -11,10 +11,12 @@ from heterotree.data.alignment import Alignment
 from heterotree.data.patterns import find_patterns
 from heterotree.methods.bayes.cost import estimate
 from heterotree.methods.distance.analysis import seconds_for
-from heterotree.methods.likelihood.cost import choose_threads
+from heterotree.methods.likelihood import cost
 from heterotree.models.bayesian import make_bayes_model
 from heterotree.models.model import Model, make_model
 from heterotree.runs.executor import WORTH_WORKERS, available_cpus
+from heterotree.runs.folder import Record
+from heterotree.runs.memory import processes_that_fit
 from heterotree.workflows.audit.rule import Role
 from heterotree.workflows.null import sample_sites
 
@@ -108,7 +110,7 @@ def cat_model(subject: Subject) -> str:
     return "CAT-F81+G4" if subject.alignment.alphabet.kind == "protein" else "CAT-GTR+G4"
 
 
-def describe_step(subject: Subject, analysis: Analysis) -> str:
+def _describe_step(subject: Subject, analysis: Analysis) -> str:
     how = "Search under" if analysis.method == "ufboot" else "Score the contested clades under"
     best = "the best homogeneous model" if subject.model == "auto" else subject.model
     scheme = analysis.title
@@ -154,13 +156,45 @@ def expected_seconds(subject: Subject, analysis: Analysis) -> float:
     return (1 + subject.thorough) * (sweeps * sweep + per_taxon * taxa) + simulating
 
 
+def _useful_threads(subject: Subject) -> int:
+    return cost.choose_threads(None, subject.cells, model_for("auto", subject.alignment))
+
+
+def _megabytes(subject: Subject) -> float:
+    """The peak of one process."""
+    data = subject.alignment
+    search = cost.plan(data, model_for("auto", data), search=True, fast=True, threads=1)
+    profiles = int(subject.mixture[1:]) * (data.alphabet.kind == "protein")
+    mixture = (5e-5 * data.num_sites + 0.1 * data.num_taxa) * profiles
+    replicates = min(8e-3 * data.num_sites, 400) + 0.15 * data.num_taxa
+    squares = 1.6e-5 * data.num_taxa**2  # distances, and then the members of the splits
+    return search.megabytes + mixture + replicates + squares
+
+
 def team(
     subject: Subject, analyses: Sequence[Analysis], threads: int | None
 ) -> tuple[int, int | None]:
     """Processes, and the threads of each. Threads come first while the data keep them busy."""
     total = threads or available_cpus()
-    useful = choose_threads(None, subject.cells, model_for("auto", subject.alignment))
+    useful = _useful_threads(subject)
     workers = min(total // useful, len(analyses))
+    if threads is None:
+        workers = processes_that_fit(workers, _megabytes(subject))
     if workers < 2 or sum(expected_seconds(subject, a) for a in analyses) < 2 * WORTH_WORKERS:
         return 1, threads and min(threads, useful)
     return workers, total // workers
+
+
+def plan_audit(subject: Subject, threads: int | None) -> Record:
+    """The steps, with a rough time and peak memory."""
+    analyses = [CHECK, *choose_analyses(subject)]
+    steps = list(dict.fromkeys(_describe_step(subject, each) for each in analyses))
+    workers, each = team(subject, analyses, threads)
+    used = workers * (each or _useful_threads(subject))
+    return {
+        "steps": [*steps, "Test each model's fit by simulation, and judge each clade"],
+        "seconds": 1 + sum(expected_seconds(subject, each) for each in analyses) / used,
+        "megabytes": _megabytes(subject) * workers + 250 * (workers > 1),
+        "threads": used,
+        "processes": workers,
+    }

@@ -31,7 +31,7 @@ from heterotree.workflows.audit import rule
 from heterotree.workflows.audit.conflicts import Change, changes
 from heterotree.workflows.audit.outcome import Outcome
 from heterotree.workflows.audit.plan import REPLICATES, model_for
-from heterotree.workflows.audit.searches import Work, in_substitutions
+from heterotree.workflows.audit.searches import Work
 from heterotree.workflows.null import Null
 
 MOST_CONTESTS = 12
@@ -89,8 +89,8 @@ def score_contests(work: Work) -> Outcome:
     data, joint = work.subject.alignment, work.analysis.kind == "joint"
     host, donors = contests(work.earlier, data.num_taxa)
     made, fits = list(donors)[:MOST_CONTESTS], _Fits(work, joint)
-    if left := len(donors) - len(made):
-        work.monitor.warn(f"{left:,} more contested regions were not scored.")
+    if len(made) < len(donors):
+        work.monitor.warn(f"Only {len(made)} of {len(donors):,} contested regions were scored.")
     first = fits.host(host.tree)
     scores = [fits.site_scores(first)]
     for number, change in enumerate(made):
@@ -104,13 +104,14 @@ def score_contests(work: Work) -> Outcome:
     best = fits.rival(_changed(host.tree, won), first, "best") if won else first
     best = fits.problem.settled(best)
     tree, total = fits.draw(best), float(fits.site_scores(best)[1].sum())
+    null = Null(tree, fits.model, best.values, total)
     return Outcome(
         fits.model.name,
-        in_substitutions(tree, fits.model, best.values),
+        null.in_substitutions,
         rell_support(scores, made, work.subject.seed),
         partial=True,
         log_likelihood=total,
-        checks=work.test_fit(data, Null(tree, fits.model, best.values, total)),
+        checks=work.test_fit(data, null),
     )
 
 

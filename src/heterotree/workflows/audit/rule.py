@@ -57,21 +57,33 @@ class Judgement:
     backers: tuple[str, ...]
     opponents: tuple[str, ...]
     preferred: Literal["clade", "rival"] | None = None
+    doubters: tuple[str, ...] = ()
 
 
 def counted(standings: Sequence[Standing]) -> list[Standing]:
     """Those that may make a clade sensitive.
 
     Recoding loses information, so it counts only if the homogeneous model fails. LogDet ignores
-    rates and so joins long branches: it counts only if nothing else allows for the taxa.
+    rates and so joins long branches: it never counts.
     """
     tested = [each for each in standings if each.ran and each.role != "series"]
     roles = [*ALL_STATES]
     if not any(each.fits for each in tested if each.role == "baseline"):
         roles.append("recoded")
-    if not any(each.taxa_z is not None and each.taxa_z < FAILS for each in tested):
-        roles.append("distance")
     return [each for each in tested if each.role in roles]
+
+
+def _doubters(votes: Mapping[str, Vote], standings: Sequence[Standing]) -> tuple[str, ...]:
+    """Those that keep a clade from being robust, whether or not they count.
+
+    LogDet is heard only if nothing else allows for the differences among the taxa.
+    """
+    bars = {"recoded": STRONG}
+    tested = (each.taxa_z for each in standings if each.ran and each.role != "series")
+    if not any(z is not None and z < FAILS for z in tested):
+        bars["distance"] = HOLDS
+    heard = (each for each in standings if each.role in bars and each.name in votes)
+    return tuple(each.name for each in heard if votes[each.name].conflict >= bars[each.role])
 
 
 def judge(votes: Mapping[str, Vote], standings: Sequence[Standing]) -> Judgement:
@@ -90,9 +102,8 @@ def judge(votes: Mapping[str, Vote], standings: Sequence[Standing]) -> Judgement
     strong = any(votes[each.name].support >= STRONG for each in trusted or full)
     if not strong or any(votes[each.name].support < HOLDS for each in full):
         return Judgement("unresolved", "weak", *sides)
-    recoded = [each.name for each in standings if each.role == "recoded" and each.name in votes]
-    if any(votes[name].conflict >= STRONG for name in recoded):
-        return Judgement("unresolved", "doubt", *sides)
+    if doubters := _doubters(votes, standings):
+        return Judgement("unresolved", "doubt", *sides, doubters=doubters)
     if any(each.needed and not each.ran for each in standings):
         return Judgement("unresolved", "missing", *sides)
     return Judgement("robust", "agreement", *sides)

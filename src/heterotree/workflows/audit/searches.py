@@ -9,7 +9,6 @@ from itertools import chain, islice
 import numpy as np
 
 from heterotree.data.alignment import Alignment
-from heterotree.data.arrays import Floats
 from heterotree.data.planted import plant_tree
 from heterotree.data.recoding import named_scheme, recode_alignment
 from heterotree.data.tree import Tree
@@ -31,7 +30,6 @@ from heterotree.methods.likelihood.scored import Scored
 from heterotree.methods.likelihood.support import assess
 from heterotree.methods.likelihood.warm import WarmFitter
 from heterotree.models.families import default_model
-from heterotree.models.flow import composition_flow
 from heterotree.models.mixture import MixtureModel
 from heterotree.models.model import Model
 from heterotree.runs.executor import available_cpus
@@ -118,21 +116,21 @@ class Work:
     ) -> Outcome:
         count = REPLICATES["ufboot"]
         job = Job(data, model, fit, self.subject.seed, None, outgroup)
-        found = assess(job, {"ufboot": count, "alrt": count}, self.threads, self.monitor)
+        counts = dict.fromkeys(["ufboot", "alrt"] if outgroup else ["ufboot"], count)
+        found = assess(job, counts, self.threads, self.monitor)
         own = found.values["ufboot"]
         if outgroup:  # every replicate was made to have the root's branch
             held = node_splits(fit.tree)[fit.tree.children()[-1][0]]
             own |= {held: found.values["alrt"][held]} if held in own else {}
         support = support_of(found.samples["ufboot"], own)
-        tree = in_substitutions(fit.tree, model, fit.values)
+        tree = Null.of(fit, model).in_substitutions
         return Outcome(model.name, tree, support, False, fit.log_likelihood, fit.values)
 
     def tested(
         self, data: Alignment, model: Model, fit: Fit, outgroup: list[str] | None = None
     ) -> Outcome:
         outcome = self.supported(data, model, fit, outgroup)
-        null = Null(fit.tree, model, fit.values, fit.log_likelihood)
-        return replace(outcome, checks=self.test_fit(data, null))
+        return replace(outcome, checks=self.test_fit(data, Null.of(fit, model)))
 
     def search(self, data: Alignment, model: Model, start: Tree, patience: int) -> Fit:
         problem, seeds = make_problem(data, model, self.threads), [(self.subject.seed, 0)]
@@ -143,13 +141,6 @@ class Work:
 
 def _rates_of(model: str) -> str:
     return "".join(term[0] for term in _RATES.finditer(model))
-
-
-def in_substitutions(tree: Tree, model: Model, values: Floats) -> Tree:
-    """With lengths in expected substitutions, which a non-homogeneous model's own are not."""
-    if model.lineages is None:
-        return tree
-    return replace(tree, lengths=composition_flow(tree, model, values)[1])
 
 
 def _best_homogeneous(work: Work) -> tuple[Model, Fit]:
@@ -263,7 +254,7 @@ def pmsf(work: Work) -> Outcome:
     assert guide.site_profiles is not None
     model, values = mixture.site_model(guide.values, guide.site_profiles), guide.values
     fit = work.search(data, model, guide.tree, subject.patience)
-    checks = work.test_fit(data, Null(guide.tree, mixture, values, guide.log_likelihood))
+    checks = work.test_fit(data, Null.of(guide, mixture))
     name = mixture.name.replace("+G4", "+PMSF+G4")
     return replace(work.supported(data, model, fit), model=name, values=values, checks=checks)
 

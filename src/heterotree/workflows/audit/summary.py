@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from heterotree.formats.tables import format_table, join_taxa
 from heterotree.runs.folder import Record
-from heterotree.workflows.check_summary import aligned, show
+from heterotree.workflows.text import aligned, show
 
 CLADES_SHOWN = 12
 

@@ -176,6 +176,9 @@ def _attempt(
     except resolutions.NothingContestedError:
         return {"skipped": "no well-supported clade is contested"}
     except Exception as error:
+        # A full disk or memory is no verdict on the analysis: the run stops, and can resume.
+        if any(isinstance(each, OSError | MemoryError) for each in (error, error.__cause__)):
+            raise
         cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
         return {"error": cause, "traceback": traceback.format_exc()}
     return {"outcome": outcome.to_state(), "warnings": keeper.warnings}

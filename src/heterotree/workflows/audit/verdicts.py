@@ -103,6 +103,7 @@ class Evidence:
             "rival": None if rival is None else self._describe_rival(rival, side),
             "for": list(judged.backers),
             "against": list(judged.opponents),
+            "doubted_by": list(judged.doubters),
             "fitting": [name for name in judged.backers + judged.opponents if name in fitting],
             "preferred": judged.preferred,
             "contradicted": any(self.verdict(other) == "robust" for other in others),
@@ -118,7 +119,8 @@ class Evidence:
 
     def _rival(self, split: int, judged: rule.Judgement, others: Sequence[int]) -> int | None:
         """The conflicting clade that its opponents back most, and of those the most like it."""
-        names = judged.opponents or [s.name for s in self.standings if s.role != "series"]
+        names = judged.opponents or judged.doubters
+        names = names or tuple(s.name for s in self.standings if s.role != "series")
         rows = [row for row, name in enumerate(self._done) if name in names]
         backing = np.nansum(self._support[rows][:, [self._place[o] for o in others]], axis=0)
         if not backing.any():

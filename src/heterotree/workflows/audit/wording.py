@@ -1,5 +1,6 @@
 """The record of `audit` in sentences."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from heterotree.data.names import listing
@@ -7,7 +8,7 @@ from heterotree.runs.folder import Record
 from heterotree.workflows.audit import rule
 from heterotree.workflows.audit.conflicts import distinct_conflicts
 from heterotree.workflows.audit.labels import INGROUP, MOST_TERMS
-from heterotree.workflows.check_summary import show
+from heterotree.workflows.text import show
 
 _CONFLICTS_TOLD = 4
 _MODELS = {
@@ -29,8 +30,7 @@ def reason(clade: Record, record: Record) -> str:
         failed = _names(each for each in analyses if each["status"] == "failed")
         return f"It is well supported, but could not be tested under {failed}, which failed."
     if clade["cause"] == "doubt":
-        recoded = (each for each in analyses if each["role"] == "recoded")
-        doubting = [a for a in recoded if (clade["conflict"][a["name"]] or 0) >= rule.STRONG]
+        doubting = [each for each in analyses if each["name"] in clade["doubted_by"]]
         return (
             "Every model of the unrecoded data supports it, but a conflicting clade has "
             f"{_support(doubting, clade['conflict'])}."
@@ -128,8 +128,7 @@ def _preference(clade: Record, ours: Sequence[Record], theirs: Sequence[Record])
         full = [each for each in fitting(winners) if each["role"] in rule.ALL_STATES]
         return f"{text}{_fit(full)} without the loss of information that recoding brings."
     text += _fit(fitting(winners))
-    failing = [each for each in losers if each["checks"]]
-    return f"{text}, unlike {_names(failing)}." if failing else f"{text}."
+    return f"{text}, unlike {_names(losers)}."
 
 
 def conclusions(record: Record) -> list[str]:
@@ -156,7 +155,29 @@ def conclusions(record: Record) -> list[str]:
     lines += map(_sensitive, told[:_CONFLICTS_TOLD], [None, *told])
     if left := told[_CONFLICTS_TOLD:]:
         lines.append(f"clades.tsv has {len(left):,} more such conflict{'s' * (len(left) > 1)}.")
-    return [*lines, _adequacy(record), *map(_recoding, record["recoding"])]
+    lines += [_adequacy(record), *_richer_mixture(record), *_cautions(record)]
+    return [*lines, *map(_recoding, record["recoding"])]
+
+
+def _cautions(record: Record) -> list[str]:
+    """The warnings of the analyses behind the verdicts, less advice on other commands' options."""
+    lines, doubters = [], {name for clade in record["clades"] for name in clade["doubted_by"]}
+    for each in (a for a in record["analyses"] if a["counted"] or a["name"] in doubters):
+        sentences = (s for note in each["notes"] for s in re.split(r"(?<=\.) ", note))
+        if findings := [sentence for sentence in sentences if " --" not in f" {sentence}"]:
+            lines.append(f"Under {_name(each)}: {' '.join(findings)}")
+    return lines
+
+
+def _richer_mixture(record: Record) -> list[str]:
+    pmsf = next((each for each in record["analyses"] if each["name"] == "pmsf"), None)
+    if pmsf is None or pmsf["fits_sites"] is not False or "+C60" in pmsf["model"]:
+        return []
+    return [
+        "Sites hold fewer states than even the profile mixture predicts, so long branches may "
+        "attract each other in every analysis. Repeat with --mixture C60, and trust the clades "
+        "that stay robust."
+    ]
 
 
 def _sensitive(clade: Record, previous: Record | None) -> str:
@@ -175,8 +196,8 @@ def _adequacy(record: Record) -> str:
     text = f"The homogeneous model, {first['model']}, "
     if first["fits_taxa"] and first["fits_sites"]:
         return (
-            f"{text}fits the variation in composition among taxa and among sites, so recoding and "
-            "LogDet cannot make a clade sensitive."
+            f"{text}fits the variation in composition among taxa and among sites, so recoding "
+            "cannot make a clade sensitive."
         )
     faults = {
         "fits_taxa": f"taxa differ in composition more than it predicts{_extremes(record)}",
