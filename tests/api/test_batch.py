@@ -9,7 +9,7 @@ import heterotree
 from heterotree.api import batch_task
 from heterotree.api.batch import infer_each
 from heterotree.api.scheduling import named_files
-from heterotree.errors import InputError
+from heterotree.errors import InputError, MemoryLimitError
 from heterotree.statistics.tree_comparison import holds_groups
 
 QUICK = {"model": "HKY", "fast": True, "seed": 3, "threads": 1}
@@ -183,8 +183,9 @@ def test_a_dry_run_counts_the_genes_and_writes_nothing(genes):
     assert not Path("out").exists()
 
 
-def test_a_gene_that_ran_out_of_memory_is_tried_again(genes, analysed):
-    analysed.stop = {"b": MemoryError()}
+@pytest.mark.parametrize("error", [MemoryError(), MemoryLimitError("It needs more.")])
+def test_a_gene_that_ran_out_of_memory_is_tried_again(genes, analysed, error):
+    analysed.stop = {"b": error}
     assert list(infer_each("genes", **QUICK, out="out").failures) == ["b"]
     analysed.clear()
     analysed.stop = {}
@@ -192,14 +193,36 @@ def test_a_gene_that_ran_out_of_memory_is_tried_again(genes, analysed):
     assert analysed == ["b"]
 
 
-def test_a_line_of_another_format_is_not_trusted(genes, analysed):
-    infer_each("genes", **QUICK, out="out")
+@pytest.mark.parametrize(
+    "change", [('"format_version": 2', '"format_version": 3'), (":0.", ":1."), ('"a"', '"b"')]
+)
+def test_a_line_that_is_damaged_or_of_a_later_format_is_not_trusted(genes, analysed, change):
+    expected = infer_each("genes", **QUICK, out="out").to_json()
     Path("out/result.json").unlink()
     journal = Path("out/genes.jsonl")
-    journal.write_text(journal.read_text().replace('"format_version": 1', '"format_version": 2', 1))
+    journal.write_text(journal.read_text().replace(*change, 1))
     analysed.clear()
-    infer_each("genes", **QUICK, out="out")
+    assert infer_each("genes", **QUICK, out="out").to_json() == expected
     assert analysed == ["a"]
+
+
+def test_the_trees_of_fewer_genes_do_not_pass_for_those_of_all(genes, analysed):
+    infer_each("genes", **QUICK, out="out")
+    Path("genes/d.fa").write_text(Path("genes/a.fa").read_text())
+    analysed.stop = {"d": KeyboardInterrupt()}
+    with pytest.raises(KeyboardInterrupt):
+        infer_each("genes", **QUICK, out="out")
+    assert not Path("out/trees.nwk").exists()
+    assert len(Path("out/genes.jsonl").read_text().splitlines()) == 3
+
+
+@pytest.mark.parametrize("rows", [["----"] * 4, ["ACGT", "ACGA", "NNNN", "-??-"]])
+def test_a_gene_with_too_little_data_gets_no_tree(genes, rows):
+    result = infer_each(
+        genes | {"blank": dict(zip("wxyz", rows, strict=True))}, **QUICK, alphabet="dna"
+    )
+    assert list(result.trees) == ["a", "b", "c"]
+    assert "only gaps" in result.failures["blank"]
 
 
 def test_any_file_travels_unless_it_is_named_like_a_model(genes):

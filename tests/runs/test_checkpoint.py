@@ -43,7 +43,9 @@ def store(path, states):
 def test_states_come_back_bit_for_bit(tmp_path_factory, value):
     path = tmp_path_factory.mktemp("state")
     store(path, {"key": {"value": value}})
-    assert exactly(Checkpoints(Folder(path)).load()) == exactly({"key": {"value": value}})
+    assert exactly(Checkpoints(Folder(path)).load(pytest.fail)) == exactly(
+        {"key": {"value": value}}
+    )
 
 
 @settings(max_examples=50)
@@ -58,10 +60,19 @@ def test_pooled_arrays_come_back_bit_for_bit(tmp_path_factory, values, limit):
 def test_states_of_earlier_stages_survive_a_second_interruption(tmp_path):
     store(tmp_path, {"first": {"x": np.int64(1)}})
     checkpoints = Checkpoints(Folder(tmp_path))
-    checkpoints.load()
+    checkpoints.load(pytest.fail)
     checkpoints.offer({"second": {"x": 2}})
     checkpoints.write()
-    assert Checkpoints(Folder(tmp_path)).load() == {"first": {"x": 1}, "second": {"x": 2}}
+    assert Checkpoints(Folder(tmp_path)).load(pytest.fail) == {
+        "first": {"x": 1},
+        "second": {"x": 2},
+    }
+
+
+def load_after_damage(folder):
+    """The states, and the warnings."""
+    warnings = []
+    return Checkpoints(Folder(folder)).load(warnings.append), warnings
 
 
 def test_damage_anywhere_is_noticed_or_harmless(tmp_path):
@@ -71,21 +82,36 @@ def test_damage_anywhere_is_noticed_or_harmless(tmp_path):
     whole = path.read_bytes()
     for place in range(0, len(whole), 3):
         path.write_bytes(whole[:place])
-        with pytest.raises(UnreadableArchiveError):
-            Checkpoints(Folder(tmp_path)).load()
+        assert load_after_damage(tmp_path)[1]
         path.write_bytes(whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :])
-        try:
-            loaded = Checkpoints(Folder(tmp_path)).load()
-        except UnreadableArchiveError:
-            continue
-        assert exactly(loaded) == exactly(states)
+        loaded, warnings = load_after_damage(tmp_path)
+        assert exactly(loaded) == ({} if warnings else exactly(states))
+
+
+def test_damage_to_the_shape_of_a_large_array_is_noticed(tmp_path):
+    store(tmp_path, {"key": {"x": np.zeros(30_000)}})
+    path = tmp_path / "checkpoint.npz"
+    path.write_bytes(path.read_bytes().replace(b"(30000,)", b"(20000,)"))
+    with pytest.raises(UnreadableArchiveError, match="damaged"):
+        read_archive(path, checkpoint.FORMAT, "states")
+
+
+def test_damage_costs_only_the_last_interval(tmp_path):
+    for step in range(3):
+        store(tmp_path, {"key": {"step": step}})
+    (tmp_path / "checkpoint.npz").write_bytes(b"")
+    loaded, [warning] = load_after_damage(tmp_path)
+    assert loaded == {"key": {"step": 1}}
+    assert "goes back to the one before" in warning
+    assert load_after_damage(tmp_path) == (loaded, [])
 
 
 def test_another_format_is_not_read(tmp_path, monkeypatch):
     store(tmp_path, {"key": {}})
     monkeypatch.setattr(checkpoint, "FORMAT", checkpoint.FORMAT + 1)
-    with pytest.raises(UnreadableArchiveError, match="another version"):
-        Checkpoints(Folder(tmp_path)).load()
+    loaded, [warning] = load_after_damage(tmp_path)
+    assert loaded == {}
+    assert "another version" in warning
 
 
 def test_objects_are_never_pickled(tmp_path):
@@ -109,8 +135,8 @@ def test_writes_wait_for_the_interval_and_progress_triggers_them(tmp_path, monke
     monitor = Reporter(quiet=True)
     monitor.attach(Folder(tmp_path))
     monitor.save("key", {"step": 1})
-    assert Checkpoints(Folder(tmp_path)).load() == {}
+    assert Checkpoints(Folder(tmp_path)).load(pytest.fail) == {}
     now += checkpoint.INTERVAL_SECONDS
     monitor.progress("stage", 1, 2)
     monitor.save("key", {"step": 2})
-    assert Checkpoints(Folder(tmp_path)).load()["key"] == {"step": 1}
+    assert Checkpoints(Folder(tmp_path)).load(pytest.fail)["key"] == {"step": 1}

@@ -158,6 +158,48 @@ def test_a_run_that_slipped_in_before_the_lock_is_not_overwritten(tmp_path):
         complete(late)
 
 
+def test_the_same_run_that_slipped_in_is_not_taken_apart(tmp_path):
+    late = start(tmp_path, seed=1)
+    complete(start(tmp_path, seed=1))
+    before = contents(tmp_path)
+    with pytest.raises(InputError, match="has just finished this very run"):
+        complete(late)
+    assert contents(tmp_path) == before
+
+
+def refuse(run):
+    with pytest.raises(InputError, match="late"), run.working(["answer.txt"]):
+        raise InputError("A late refusal.")
+
+
+def test_a_late_refusal_leaves_all_as_it_was(tmp_path):
+    out = tmp_path / "out"
+    refuse(start(out))
+    assert not out.exists()
+    complete(start(out))
+    before = contents(out)
+    refuse(start(out, size=2, force=True))
+    assert contents(out) == before
+    assert not (out / ".replaced").exists()
+
+
+def test_a_finished_run_is_kept_until_its_replacement_finishes(tmp_path):
+    record = complete(start(tmp_path))
+    for size in (2, 3):
+        interrupt(start(tmp_path, size=size, force=True))
+        assert start(tmp_path / ".replaced").finished == record
+    complete(start(tmp_path, size=3))
+    assert not (tmp_path / ".replaced").exists()
+
+
+def test_a_later_format_is_refused(tmp_path, monkeypatch):
+    with monkeypatch.context() as later:
+        later.setattr("heterotree.runs.run.FORMAT_VERSION", 99)
+        interrupt(start(tmp_path))
+    with pytest.raises(InputError, match="a format that this version lacks"):
+        start(tmp_path)
+
+
 def test_a_folder_that_cannot_be_made(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(InputError, match=r"Cannot write to the folder .*file"):
@@ -174,7 +216,8 @@ def test_a_full_disk_leaves_no_partial_file_and_the_run_can_go_on(tmp_path, monk
         run.write("answer.txt", "text")
     monkeypatch.undo()
     assert not list(tmp_path.glob("*answer*"))
-    assert complete(start(tmp_path))["seed"] == run.seed
+    complete(start(tmp_path))
+    assert (tmp_path / "answer.txt").exists()
 
 
 @pytest.mark.parametrize("seed", [-1, 2**63, 1.5])

@@ -1,16 +1,15 @@
 """A maximum-likelihood tree for each of many genes."""
 
-import json
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Literal, Unpack, overload
 
 from heterotree.api import batch_result, lineages
 from heterotree.api.batch_genes import Gene, GeneSource, read_batch
-from heterotree.api.batch_result import JOURNAL_FILE, BatchResult
+from heterotree.api.batch_journal import Journal
+from heterotree.api.batch_result import BatchResult
 from heterotree.api.batch_task import OUT_OF_MEMORY, Recipe, failure
 from heterotree.api.dry_run import DryRun, describe_plan
 from heterotree.api.infer import SearchOptions
@@ -20,18 +19,16 @@ from heterotree.api.run import Run
 from heterotree.api.scheduling import named_files
 from heterotree.api.support import Methods, SupportRequest
 from heterotree.data.alphabet import Kind
-from heterotree.data.names import list_names
 from heterotree.data.taxon_match import find_names
 from heterotree.data.tree import Tree
 from heterotree.data.tree_edit import match_taxa, unroot
 from heterotree.errors import InputError
 from heterotree.models.families import is_automatic
-from heterotree.runs import growing
 from heterotree.runs.cluster import Address
 from heterotree.runs.executor import Executor, available_cpus, is_remote
 from heterotree.runs.folder import Record
+from heterotree.runs.memory import processes_that_fit
 
-_JOURNAL_FORMAT = 1
 _PLANNED = 20  # genes from which a dry run judges the rest
 _LEAST_SECONDS, _LEAST_CHOOSING = 0.05, 0.2  # of a gene, however small
 
@@ -115,20 +112,26 @@ def infer_each(
     monitor.note(f"Read {len(genes):,} genes, with {len(known):,} taxa in all. Seed {run.seed}.")
     if run.finished and not dry_run:
         earlier = BatchResult(run.finished, run.path)
-        if OUT_OF_MEMORY not in earlier.failures.values():
+        if not any(error.startswith(OUT_OF_MEMORY) for error in earlier.failures.values()):
             return earlier
         monitor.note("Trying again the genes that ran out of memory.")
     plain |= vars(request) | {"support": asked.methods or None, "replicates": replicates}
     held = _check_constraint(trees.get("constraint", []), known)
     recipe = Recipe(plain | {"seed": run.seed}, taxa, trees.get("tree", []), held)
     plans = _plans(recipe.with_threads(1), genes, _PLANNED if dry_run else 1)
+    cost = _cost(plans, genes, model, threads)
     if dry_run:
-        return describe_plan(run, batch_result.FILES, _cost(plans, genes, model, threads))
+        return describe_plan(run, batch_result.FILES, cost)
 
-    journal = _Journal(run, genes)
-    with run.working(batch_result.FILES, inspect=partial(journal.look, force)):
+    journal = Journal(run, genes)
+    # A gene too large even for one process fails alone, so only several of them are refused.
+    checked = cost if cost["processes"] > 1 else None
+    with run.working(batch_result.FILES, inspect=partial(journal.look, force), plan=checked):
         journal.rewrite()
-        _analyse(recipe, genes, journal, threads)
+        if run.folder:  # They are of other genes, and must not pass for the result of these.
+            run.folder.remove(batch_result.TREES_FILE)
+            run.folder.remove(batch_result.TABLE_FILE)
+        _analyse(recipe, genes, journal, threads, cost["processes"])
         entries = [journal.entries[gene.name] for gene in genes]
         failed = [entry for entry in entries if entry["error"]]
         if len(failed) == len(entries):
@@ -182,83 +185,33 @@ def _plans(recipe: Recipe, genes: Sequence[Gene], count: int) -> list[Record]:
 
 def _cost(plans: list[Record], genes: Sequence[Gene], model: str, threads: int | None) -> Record:
     count = sum(gene.alignment is not None for gene in genes)
-    workers = min(threads or available_cpus(), count)
+    largest, held = plans[0]["megabytes"], sum(gene.cells for gene in genes) / 1e6
+    workers = min(threads or processes_that_fit(available_cpus(), largest + held), count)
     start = 0.5 + is_automatic(model)  # which each plan includes, but a worker pays once
     each = _LEAST_SECONDS + _LEAST_CHOOSING * is_automatic(model)
     each += sum(max(plan["seconds"] - start, 0) for plan in plans) / len(plans)
     return {
         "steps": [f"Take each of {count:,} genes through the steps below", *plans[0]["steps"]],
         "seconds": 2 + each * count / workers,
-        "megabytes": workers * plans[0]["megabytes"] + sum(gene.cells for gene in genes) / 1e6,
+        "megabytes": workers * largest + held,
+        "processes": workers,
         "threads": workers,
     }
 
 
-def _analyse(recipe: Recipe, genes: list[Gene], journal: "_Journal", threads: int | None) -> None:
+def _analyse(
+    recipe: Recipe, genes: list[Gene], journal: Journal, threads: int | None, processes: int
+) -> None:
     for gene in genes:
         if gene.error:
             journal.add(gene, failure(gene, gene.error))
     # The largest go first, so that none is left for the end; but the smallest shows the pace.
     left = sorted((g for g in genes if g.name not in journal.entries), key=lambda g: -g.cells)
     left = left[-1:] + left[:-1]
-    cpus = threads or available_cpus()
-    workers, each = min(cpus, len(left)), max(cpus // max(len(left), 1), 1)
-    setup = partial(recipe.with_threads, each)
+    workers = max(min(processes, len(left)), 1)
+    setup = partial(recipe.with_threads, max((threads or available_cpus()) // workers, 1))
     if is_remote():
         setup = partial(replace(recipe, files=named_files(recipe.options["model"])).with_threads, 1)
     with Executor(workers, setup, at_hand=recipe.with_threads(threads)) as executor:
         for index, found in executor.completed(Recipe.run, left):
             journal.add(left[index], found)
-
-
-class _Journal:
-    """The genes that are done. Each is appended to a file at once, so a kill loses none."""
-
-    def __init__(self, run: Run, genes: list[Gene]) -> None:
-        self.entries: dict[str, Record] = {}
-        self._run, self._genes = run, {gene.name: gene for gene in genes}
-
-    def look(self, force: bool) -> None:
-        """Take up the folder's trees. Only `force` may drop those of genes that have changed."""
-        run, stale = self._run, []
-        for entry in self._read() if run.resumes else ():
-            gene = self._genes.get(entry["name"])
-            if gene and gene.input.sha256 == entry["sha256"]:
-                self.entries[gene.name] = entry | gene.input.record()
-            else:
-                stale.append(entry["name"])
-        if stale and not force:
-            raise InputError(
-                f"{run.path} holds trees of genes that have since changed or gone: "
-                f"{list_names(stale, 5)}. Choose another output folder with -o, or replace that "
-                "run with --force."
-            )
-        if self.entries:
-            run.monitor.note(f"Keeping the trees of {len(self.entries):,} genes from before.")
-
-    def add(self, gene: Gene, found: Record) -> None:
-        run, entry = self._run, {"name": gene.name, **gene.input.record(), **found}
-        if entry["error"]:
-            run.monitor.log(f"{entry['name']}: {entry['error']}\n{entry.pop('traceback', '')}")
-        self.entries[entry["name"]] = entry
-        if run.folder:
-            growing.append(run.folder, JOURNAL_FILE, growing.Mark(), "".join(_lines([entry])))
-        run.monitor.progress("Genes", len(self.entries), len(self._genes))
-
-    def rewrite(self) -> None:
-        known = (self.entries[name] for name in self._genes if name in self.entries)
-        self._run.write(JOURNAL_FILE, _lines(known))
-
-    def _read(self) -> Iterator[Record]:
-        """The entries with a tree. A torn line, or one of another format, is passed over."""
-        assert self._run.path is not None
-        path = self._run.path / JOURNAL_FILE
-        for line in path.read_bytes().splitlines() if path.exists() else ():
-            with suppress(ValueError, TypeError, KeyError):
-                entry = dict(json.loads(line))
-                if entry.pop("format_version") == _JOURNAL_FORMAT and entry["error"] is None:
-                    yield entry
-
-
-def _lines(entries: Iterable[Record]) -> Iterator[str]:
-    return (json.dumps({"format_version": _JOURNAL_FORMAT, **entry}) + "\n" for entry in entries)

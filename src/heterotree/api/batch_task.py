@@ -4,15 +4,17 @@ import json
 import traceback
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Any
 
 from heterotree.api.batch_genes import Gene
 from heterotree.api.infer import infer
 from heterotree.api.scheduling import copies_of
+from heterotree.data.alignment import Alignment
 from heterotree.data.taxon_match import match_names
 from heterotree.data.tree import Tree
 from heterotree.data.tree_edit import prune, unroot
-from heterotree.errors import InputError
+from heterotree.errors import InputError, MemoryLimitError
 from heterotree.runs.folder import Record
 from heterotree.runs.reporter import muted
 
@@ -42,6 +44,8 @@ class Recipe:
         """What was found. Whatever goes wrong is in its `error`."""
         try:
             record = self.infer(gene)
+        except MemoryLimitError as error:
+            return failure(gene, f"{OUT_OF_MEMORY} {error}")
         except InputError as error:
             return failure(gene, str(error))
         except MemoryError:
@@ -57,7 +61,7 @@ class Recipe:
         if gene.alignment is None:
             raise InputError(gene.error)
         options, notes = {**self.options, "dry_run": dry_run}, list(gene.notes)
-        options |= self._cut_down(gene.alignment.names, notes)
+        options |= self._cut_down(gene.alignment, notes)
         with muted(), copies_of(self.files) as copies:
             for path, copy in copies.items():
                 options["model"] = options["model"].replace(path, copy, 1)
@@ -67,12 +71,19 @@ class Recipe:
         record: Record = json.loads(text)
         return record | {"warnings": notes + record["warnings"]}
 
-    def _cut_down(self, names: Sequence[str], notes: list[str]) -> dict[str, Any]:
+    def _cut_down(self, gene: Alignment, notes: list[str]) -> dict[str, Any]:
+        names = gene.names
         keep, drop, outgroup = (self.taxa[key] for key in ("keep_taxa", "drop_taxa", "outgroup"))
         left = set(names).intersection(keep or names).difference(drop or ())
         if len(left) < 3:
             after = " after --keep-taxa and --drop-taxa" * (len(left) < len(names))
             raise InputError(f"A tree needs at least 3 taxa, but the gene has {len(left)}{after}.")
+        with_data = left.intersection(compress(names, gene.codes.min(axis=1) < gene.alphabet.size))
+        if len(with_data) < 3:
+            raise InputError(
+                f"A tree needs at least 3 taxa with data, but {len(left) - len(with_data)} of the "
+                f"gene's {len(left)} have only gaps and ambiguity codes."
+            )
         group = sorted(left.intersection(outgroup or ()))
         if outgroup and not group:
             notes.append("The gene has no taxon of the outgroup, so that does not root its tree.")

@@ -1,7 +1,7 @@
 """A run of a public function, which ends by writing its report."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -51,7 +51,7 @@ class Run(run.Run):
                 self.folder.remove(REPORT)
             yield
 
-    def record(self, results: Record, files: Sequence[str]) -> Record:
+    def record(self, results: Record, files: Iterable[str]) -> Record:
         record = super().record(results, [name for name in files if name != REPORT])
         return {key: value for key, value in record.items() if not key.startswith(_SHOWN)}
 

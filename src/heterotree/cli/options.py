@@ -28,6 +28,10 @@ SCHEMES = (
     "minmax:K, or bins such as AG,CT."
 )
 
+TREE = Parameter(name=["--tree", "-t"])
+MODEL = Parameter(name=["--model", "-m"])
+Kind = Literal["dna", "protein", "states"]
+
 Recode = Annotated[
     str | None, Parameter(group=_DATA, help=f"Merge the states into bins first. {SCHEMES}")
 ]
@@ -50,9 +54,7 @@ DryRun = Annotated[
 @Parameter(name="*", group=_DATA)
 @dataclass(frozen=True, kw_only=True)
 class Data:
-    alphabet: Annotated[
-        Literal["dna", "protein", "states"] | None, Parameter(help="By default it is detected.")
-    ] = None
+    alphabet: Annotated[Kind | None, Parameter(help="By default it is detected.")] = None
     keep_taxa: Annotated[
         str | None, Parameter(help="Use only these: A,B,C or a file with one name on each line.")
     ] = None

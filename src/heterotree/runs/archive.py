@@ -48,6 +48,9 @@ def read_archive(path: Path, version: int, *keys: str) -> dict[str, Any]:
     """The values of `keys`, bit for bit as they were written."""
     try:
         with path.open("rb") as handle, np.load(handle, allow_pickle=False) as archive:
+            # NumPy stops reading where an array's header says, and so may never reach a checksum.
+            if name := archive.zip.testzip():
+                raise ValueError(f"{name} fails its checksum")
             pool = cache(lambda: archive["pool"])
 
             def put_back(item: dict[str, Any]) -> object:

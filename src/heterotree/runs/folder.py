@@ -3,7 +3,7 @@
 import json
 import os
 import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
@@ -17,6 +17,8 @@ RESULT = "result.json"
 LOG = "log.txt"
 REPORT = "report.html"
 CHECKPOINT = "checkpoint.npz"
+EARLIER_CHECKPOINT = ".checkpoint.earlier.npz"
+REPLACED = ".replaced"
 _LOCK = ".heterotree.lock"
 _MANIFEST_KEYS = {"format_version", "command", "seed", "inputs", "options", "files"}
 
@@ -51,8 +53,8 @@ class Folder:
         self, files: Collection[str], old: Record | None, inputs: Collection[Path]
     ) -> None:
         """Refuse a run whose `files` would replace one of its inputs or a file of the user's."""
-        owned = _names(old["files"]) if old else []
-        for name in _names(files):
+        owned = set(_names(old["files"]) if old else [])
+        for name in reversed(_names(files)):
             path = self.path / name
             if _is_among(path, inputs):
                 raise InputError(
@@ -60,18 +62,60 @@ class Folder:
                     "Choose another output folder with -o."
                 )
             if name not in owned and os.path.lexists(path):
+                cause = "heterotree has no record of writing it"
+                if name == MANIFEST:
+                    cause = "is either damaged or not heterotree's"
                 raise InputError(
-                    f"{path} is in the way, and heterotree has no record of writing it. "
+                    f"{path} is in the way, and {cause}. "
                     "Move it, or choose another output folder with -o."
                 )
 
-    def clear(self, old: Record, inputs: Collection[Path]) -> None:
-        """Remove an earlier run's files. Its manifest stays until the next one replaces it."""
+    def holds_work(self, files: Collection[str]) -> bool:
+        """Whether a run that writes `files` has anything to show."""
+        paths = (self.path / name for name in (CHECKPOINT, *files))
+        return any(os.path.exists(path) and os.path.getsize(path) for path in paths)
+
+    def clear(self, files: Collection[str], inputs: Collection[Path]) -> None:
+        """Remove a run, but for any of its files that is among `inputs`."""
+        for name in _names(files):
+            if not _is_among(self.path / name, inputs):
+                self.remove(name)
+
+    def set_aside(self, old: Record, inputs: Collection[Path]) -> None:
+        """Make way for another run, which may yet fail, by moving this one to `REPLACED`."""
+        aside = Folder(self.path / REPLACED)
+        if earlier := aside.manifest():
+            if aside.result(earlier) and not self.result(old):
+                self.clear(old["files"], inputs)
+                return
+            self.drop_replaced(inputs)
         with self.writing_errors():
-            for name in _names(old["files"]):
-                self._partial(name).unlink(missing_ok=True)
-                if name != MANIFEST and not _is_among(self.path / name, inputs):
-                    self.remove(name)
+            aside.path.mkdir(exist_ok=True)
+            try:
+                for name in _names(old["files"]):
+                    path, target = self.path / name, aside.path / name
+                    self._partial(name).unlink(missing_ok=True)
+                    if os.path.lexists(path) and not _is_among(path, inputs):
+                        path.unlink() if _is_among(target, inputs) else path.replace(target)
+            except OSError:
+                self.put_back()
+                raise
+
+    def put_back(self) -> None:
+        """Undo `set_aside`."""
+        self._empty_replaced(lambda path: path.replace(self.path / path.name))
+
+    def drop_replaced(self, inputs: Collection[Path]) -> None:
+        self._empty_replaced(lambda path: _is_among(path, inputs) or path.unlink())
+
+    def _empty_replaced(self, take: Callable[[Path], object]) -> None:
+        aside = self.path / REPLACED
+        if aside.is_dir():
+            with self.writing_errors():
+                for path in sorted(aside.iterdir(), key=lambda path: path.name != MANIFEST):
+                    take(path)
+            with suppress(OSError):
+                aside.rmdir()
 
     def remove(self, name: str) -> None:
         with self.writing_errors():
@@ -81,16 +125,25 @@ class Folder:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Make the folder and keep other runs out. The lock dies with the process."""
+        lock = self.path / _LOCK
         with self.writing_errors():
+            is_new = not self.path.exists()
             self.path.mkdir(parents=True, exist_ok=True)
-            handle = (self.path / _LOCK).open("ab")
+            handle = lock.open("ab")
         with handle:
             if not _try_lock(handle):
                 raise InputError(
                     f"{self.path} is in use by another run of heterotree. "
                     "Wait for it to end, or choose another output folder with -o."
                 )
-            yield
+            try:
+                yield
+            except InputError:
+                with suppress(OSError):
+                    if is_new and list(self.path.iterdir()) == [lock]:
+                        lock.unlink()
+                        self.path.rmdir()
+                raise
 
     @contextmanager
     def create(self, name: str) -> Iterator[IO[bytes]]:
@@ -137,12 +190,13 @@ class Folder:
 
 
 def _names(files: Collection[str]) -> list[str]:
-    # The result comes first, so that a half-cleared folder never looks finished.
-    return [RESULT, CHECKPOINT, LOG, MANIFEST, *(Path(name).name for name in files)]
+    """In the order of removal: half a run never looks finished, and its files keep their owner."""
+    own = (Path(name).name for name in files)
+    return [RESULT, *own, CHECKPOINT, EARLIER_CHECKPOINT, LOG, MANIFEST]
 
 
 def _is_among(path: Path, inputs: Collection[Path]) -> bool:
-    return os.path.exists(path) and any(path.samefile(other) for other in inputs)
+    return os.path.exists(path) and any(map(path.samefile, filter(os.path.exists, inputs)))
 
 
 def _try_lock(handle: IO[bytes]) -> bool:

@@ -46,6 +46,8 @@ def check_seed(seed: int) -> int:
 
 def differences(old: Record, new: Record, ignored: Collection[str] = ()) -> list[str]:
     """How the run described by `old` differs from `new`, in words. A seed of None fits any."""
+    if old["format_version"] != new["format_version"]:
+        return [f"heterotree {old.get('version')} wrote it, in a format that this version lacks"]
     if old["command"] != new["command"]:
         return [f"it is a run of '{old['command']}'"]
     found = [

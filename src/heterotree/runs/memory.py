@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from heterotree.errors import InputError
+from heterotree.errors import InputError, MemoryLimitError
 
 VARIABLE = "HETEROTREE_MEGABYTES"
 LESS_DATA = "Use fewer taxa or sites (--keep-taxa, --keep-sites)"
@@ -28,7 +28,7 @@ def require_memory(
         each = "" if processes == 1 else f" in {'' if shared else 'each of '}{processes} processes"
         if fitting := int(limit * processes // megabytes):
             remedy = f"Use --threads {fitting}"
-        raise InputError(
+        raise MemoryLimitError(
             f"{what} needs about {need:,.0f} MB of memory{each}, but {source} {limit:,.0f} MB. "
             f"{remedy}, or run it with more memory. To try anyway, set {VARIABLE}=inf."
         )

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from heterotree.runs.archive import UnreadableArchiveError
 from heterotree.runs.checkpoint import Checkpoints
 from heterotree.runs.display import Display
 from heterotree.runs.folder import Folder
@@ -53,11 +52,8 @@ class Reporter(Monitor):
         self._folder = folder
         self._checkpoints = Checkpoints(folder)
         self._flush_log()
-        try:
-            self._restored = self._checkpoints.load()
-        except UnreadableArchiveError as error:
-            # Not kept as a warning: the result is the same as that of an unbroken run.
-            self._say(f"Warning: {error}, so the run starts again from the beginning.", show=True)
+        # Not kept as a warning: the result is the same as that of an unbroken run.
+        self._restored = self._checkpoints.load(lambda why: self._say(f"Warning: {why}", show=True))
         if self._restored:
             self.note("Resuming from the checkpoint.")
             for message in self._restored[_WARNINGS_KEY]["messages"]:

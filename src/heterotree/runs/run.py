@@ -18,7 +18,16 @@ from pathlib import Path
 
 from heterotree.errors import InputError
 from heterotree.runs.cluster import Address, using
-from heterotree.runs.folder import CHECKPOINT, MANIFEST, RESULT, Folder, Record, format_record
+from heterotree.runs.folder import (
+    CHECKPOINT,
+    EARLIER_CHECKPOINT,
+    MANIFEST,
+    REPLACED,
+    RESULT,
+    Folder,
+    Record,
+    format_record,
+)
 from heterotree.runs.identity import Input, check_seed, choose_seed, differences
 from heterotree.runs.reporter import Reporter
 from heterotree.version import __version__
@@ -58,7 +67,7 @@ class Run:
         self._scheduler = scheduler
         self._adjustable = adjustable
         self._input_paths = [item.path for item in inputs.values() if item.path]
-        self._files: list[str] = []
+        self._files: dict[str, None] = {}  # an ordered set
         self._inherited: list[str] = []
         self._request: Record = {
             "format_version": FORMAT_VERSION,
@@ -71,9 +80,7 @@ class Run:
         if self.folder and (old := self.folder.manifest()) and self._continues(self.folder, old):
             self._request["seed"] = old["seed"]
             self.resumes = True
-            result = self.folder.result(old)
-            if result and not differences({**old, **result}, self._request):
-                self.finished = result
+            self.finished = self._result(self.folder, old)
         elif seed is None:
             self._request["seed"] = choose_seed()
         self.seed: int = self._request["seed"]
@@ -92,15 +99,15 @@ class Run:
         """Take the folder for the work. `files` names all that the run will write.
 
         `inspect` sees the folder locked but still untouched, and so may refuse without harm,
-        or have the earlier run's files removed by unsetting `resumes`.
+        or have the earlier run replaced by unsetting `resumes`.
         """
-        self._files = list(files)
+        self._files = dict.fromkeys(files)
         self.check_files(files)
         with ExitStack() as stack:
             stack.enter_context(using(self._scheduler, self.monitor))
             if self.folder:
                 stack.enter_context(self.folder.locked())
-                self._claim(self.folder, inspect)
+                stack.enter_context(self._claimed(self.folder, inspect))
             try:
                 yield
             except BaseException as error:
@@ -114,9 +121,13 @@ class Run:
         """While working, add files whose need has only now turned out."""
         new = [name for name in files if name not in self._files]
         self.check_files(new)
-        self._files += new
+        self._files |= dict.fromkeys(new)
         if self.folder and new:
             self._write_manifest(self.folder)
+
+    def has(self, name: str) -> bool:
+        """Whether this run wrote the file before it was interrupted."""
+        return self.resumes and self.path is not None and (self.path / name).exists()
 
     def write(self, name: str, text: str | Iterable[str]) -> None:
         """Write one of the run's files. Text in pieces is streamed, or unread with no folder."""
@@ -127,7 +138,7 @@ class Run:
                 for piece in [text] if isinstance(text, str) else text:
                     handle.write(piece.encode())
 
-    def record(self, results: Record, files: Sequence[str]) -> Record:
+    def record(self, results: Record, files: Iterable[str]) -> Record:
         """`results` among the keys that every result.json has."""
         found = {**self._request, **results, **self.monitor.findings}
         return {**found, "warnings": self.monitor.warnings, "files": list(files)}
@@ -144,7 +155,10 @@ class Run:
             self._inherited = []
             self._write_manifest(self.folder)
             self.folder.write(RESULT, text)
-            self.folder.remove(CHECKPOINT)
+            with suppress(InputError):  # The run has succeeded, whatever is left lying.
+                self.folder.remove(EARLIER_CHECKPOINT)
+                self.folder.remove(CHECKPOINT)
+                self.folder.drop_replaced(self._input_paths)
         record: Record = json.loads(text)
         return record
 
@@ -159,23 +173,46 @@ class Run:
         # A job that is requeued with --force in its command line must not lose its progress.
         return not found and not (self._force and folder.result(old))
 
+    def _result(self, folder: Folder, old: Record) -> Record | None:
+        """The folder's result, if it answers this very request."""
+        result = folder.result(old)
+        return result if result and not differences({**old, **result}, self._request) else None
+
     def _write_manifest(self, folder: Folder) -> None:
         files = list(dict.fromkeys([*self._files, *self._inherited]))
         folder.write(MANIFEST, format_record({**self._request, "files": files}))
 
-    def _claim(self, folder: Folder, inspect: Callable[[], None]) -> None:
+    @contextmanager
+    def _claimed(self, folder: Folder, inspect: Callable[[], None]) -> Iterator[None]:
+        """A new run that is refused before it has anything to show leaves the folder as it was."""
         # Look again: another run may have come and gone before the lock was ours.
         old = folder.manifest()
         self.resumes = old is not None and self._continues(folder, old)
+        if old and self.resumes and not self.finished and self._result(folder, old):
+            raise InputError(
+                f"Another process has just finished this very run in {folder.path}. "
+                "The same command prints its result."
+            )
         inspect()
         if old and not self.resumes:
-            folder.clear(old, self._input_paths)
+            folder.set_aside(old, self._input_paths)
         # Files that the interrupted run declared along the way are still ours.
         self._inherited = old["files"] if old and self.resumes else []
-        self._write_manifest(folder)
-        folder.remove(RESULT)
-        folder.log(
-            f"heterotree {__version__} {self._request['command']}, seed {self.seed}, "
-            f"{time.strftime('%Y-%m-%d %H:%M:%S %z')}\n"
-        )
-        self.monitor.attach(folder)
+        try:
+            self._write_manifest(folder)
+            folder.remove(RESULT)
+            folder.log(
+                f"heterotree {__version__} {self._request['command']}, seed {self.seed}, "
+                f"{time.strftime('%Y-%m-%d %H:%M:%S %z')}\n"
+            )
+            self.monitor.attach(folder)
+            yield
+        except BaseException as error:
+            refused = isinstance(error, InputError) and not self.resumes
+            with suppress(InputError):
+                if refused and not folder.holds_work(self._files):
+                    folder.clear(self._files, self._input_paths)
+                    folder.put_back()
+                elif os.path.isdir(aside := folder.path / REPLACED):
+                    self.monitor.note(f"Until this run ends, the one it replaces is in {aside}.")
+            raise
