@@ -20,7 +20,8 @@ import heterotree
 from heterotree.data.splits import inner_splits, is_inner, splits
 from heterotree.formats.trees import parse_trees
 from heterotree.methods.likelihood.replicates import LEAST_CHANGES
-from heterotree.statistics.branch_support import node_splits, transfer_support
+from heterotree.statistics.branch_support import transfer_support
+from heterotree.statistics.node_splits import node_splits
 
 D59, D150 = SEARCH_SETS[:2]
 DS1 = OTHER_SETS[0]

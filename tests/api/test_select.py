@@ -12,6 +12,7 @@ from heterotree.api import auto
 from heterotree.api.likelihood import ModelRequest
 from heterotree.api.source import Source
 from heterotree.data.splits import inner_splits
+from heterotree.data.summary import invariant_sites
 from heterotree.runs import checkpoint
 from heterotree.runs.run import Run
 from heterotree.workflows import select_candidates, select_team
@@ -310,9 +311,25 @@ def test_parts_of_variable_sites_get_their_advice(dna, capsys):
     options = {"partitions": "codons", "keep_sites": "variable", "quiet": False, **ONCE}
     result = heterotree.select(dna, models="JC2", recode="ry", **options)
     assert result.findings()[-1].endswith("with the same --recode and --keep-sites.")
-    assert "ask for auto+ASC" in capsys.readouterr().err
-    heterotree.fit(dna, TREE, model="auto+G4", **options)
-    assert "ask for auto+ASC" in capsys.readouterr().err
+    assert "need +ASC" in capsys.readouterr().err
+    parts = heterotree.fit(dna, TREE, model="auto+G4", **options).partitions
+    assert all(part["model"].endswith("+G4+ASC") for part in parts)
+
+
+def test_the_default_finds_the_true_lengths_from_variable_sites_alone():
+    snps = simulate("K2P{4}+ASC", 3000)
+    chosen, plain = (heterotree.fit(snps, TREE, model=m, **ONCE) for m in ("auto", "K2P"))
+    assert chosen.model.endswith("+ASC")
+    assert chosen.record["tree_length"] == pytest.approx(1.3, rel=0.1)
+    assert plain.record["tree_length"] > 1.3 * 1.3
+    assert "+ASC" not in heterotree.select(snps, models="auto+I", matrices="JC", **ONCE).model
+
+
+def test_saturated_data_need_no_invariant_sites():
+    saturated = heterotree.simulate(taxa=30, mean_length=0.5, sites=200, seed=1).alignment
+    assert not invariant_sites(saturated).any()
+    result = heterotree.select(saturated, matrices="JC", rates="E", homogeneous=True, **ONCE)
+    assert (result.model, result.record["warnings"]) == ("JC", [])
 
 
 def test_a_checkpoint_from_when_auto_was_one_model_is_not_taken_up(skewed, tmp_path, monkeypatch):
@@ -348,13 +365,14 @@ def test_a_request_plans_what_it_will_choose(dna, tmp_path, monkeypatch, options
     assert sum("homogeneous models" in step for step in steps) == compared
 
 
-def test_the_default_does_not_force_an_outgroup_that_is_no_clade():
+@pytest.mark.parametrize("model", ["auto", "MFP+G4"])
+def test_the_default_does_not_force_an_outgroup_that_is_no_clade(model):
     tree = "((a:0.1,b[&pi=0.2]:0.4):0.2,((c:0.2,d:0.1):0.2,e[&pi=0.8]:0.4):0.1)[&pi=0.5];"
     data = simulate("T92{4}+NH", sites=2000, tree=tree)
-    assert "+NHS" in heterotree.infer(data, outgroup="a,b", **ONCE).model
-    found = heterotree.infer(data, outgroup="a,c", **ONCE)
+    assert "+NHS" in heterotree.infer(data, model=model, outgroup="a,b", **ONCE).model
+    found = heterotree.infer(data, model=model, outgroup="a,c", **ONCE)
     assert "+NH" not in found.model
-    assert "only plain models" in found.record["warnings"][0]
+    assert "force the outgroup" in found.record["warnings"][0]
     assert inner_splits(found.tree) == {0b11100, 0b01100}
 
 

@@ -12,7 +12,8 @@ from tree_examples import bipartition, bipartitions, newick
 
 import heterotree
 from heterotree.errors import InputError
-from heterotree.statistics.branch_support import node_splits, transfer_support
+from heterotree.statistics.branch_support import transfer_support
+from heterotree.statistics.node_splits import node_splits
 
 COUNTED = ["ufboot", "bootstrap", "jackknife"]
 ALL = ["alrt", *COUNTED, "tbe", "scf"]

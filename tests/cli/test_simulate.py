@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from heterotree.api.simulate import simulate
+from heterotree.errors import InputError
 from heterotree.formats.alignments import read_alignment
 
 TREE = "((a:0.1,b:0.2):0.05,c:0.3,d:0.1);"
@@ -84,3 +85,19 @@ def test_refusals_write_nothing(run, tree, options, words):
     assert outcome.status == 2
     assert words in outcome.err
     assert not Path("t.simulate").exists()
+
+
+def test_a_changed_file_of_profiles_is_another_run(tmp_path):
+    file, options = tmp_path / "mix.nex", {"taxa": 4, "sites": 5, "out": tmp_path / "run"}
+    text = "#nexus\nbegin models;\nfrequency a = .1 .2 .3 .4;\nfrequency b = {};\nend;\n"
+    file.write_text(text.format(".4 .3 .2 .1"))
+    assert simulate(model=f"F81+{file}", **options).record["inputs"].keys() == {"profiles"}
+    file.write_text(text.format(".7 .1 .1 .1"))
+    with pytest.raises(InputError, match="profiles"):
+        simulate(model=f"F81+{file}", **options)
+
+
+def test_an_alignment_that_cannot_fit_is_refused(monkeypatch):
+    monkeypatch.setenv("HETEROTREE_MEGABYTES", "500")
+    with pytest.raises(InputError, match="1,000 MB"):
+        simulate(taxa=1000, sites=10**6)

@@ -116,7 +116,7 @@ def test_matrix_file(name, wag, tmp_path, monkeypatch):
     text = "\ufeff# made for a test\n\n" + paml_text(wag) + "\nA R N D ... notes from 2001\n"
     (tmp_path / name).write_bytes(text.replace("\n", "\r\n").encode())
     model = make_model(f"{name}+g", PROTEIN, None)
-    assert (model.name, model.file.name) == (f"{name}+G4", name)
+    assert model.name == f"{name}+G4"
     assert model.process(model.start).generators == pytest.approx(wag.generators)
 
 

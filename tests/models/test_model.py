@@ -176,3 +176,9 @@ def test_free_rates_get_a_start_away_from_a_vanished_gamma_class():
     [gamma] = model.nested()
     slowest = [model.process(x).rates.min() for x in model.starts_from(gamma, gamma.lower)]
     assert slowest[0] < 1e-6 < 0.01 < max(slowest)
+
+
+@pytest.mark.parametrize(("term", "axes", "learnt"), [("+GARP", 1, 0), ("+AX2", 2, 2 * 17)])
+def test_learnt_axes_count_by_the_space_that_they_span(term, axes, learnt):
+    counts = np.random.default_rng(1).integers(10, 99, (6, 20)).astype(float)
+    assert make_model(f"LG+NH{term}", PROTEIN, counts).free_parameters == axes + learnt

@@ -11,13 +11,13 @@ from heterotree.data.splits import split_taxa
 from heterotree.formats.alignments import alignment_from_sequences
 from heterotree.formats.newick import format_newick
 from heterotree.statistics.branch_support import (
-    collapse,
     percent,
     sh_alrt,
     transfer_support,
     with_labels,
 )
 from heterotree.statistics.concordance import site_concordance
+from heterotree.statistics.node_splits import collapse
 
 
 def by_taxa(values, tree):

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from heterotree.statistics import mixing
-from heterotree.statistics.convergence import effective_size
+from heterotree.statistics.mixing import effective_size
 
 seeds = st.integers(0, 2**32)
 

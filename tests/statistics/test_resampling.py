@@ -4,8 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from heterotree.statistics import resampling
-from heterotree.statistics.resampling import Rell, Resampler
+from heterotree.formats.alignments import alignment_from_sequences
+from heterotree.statistics.rell import Rell
+from heterotree.statistics.resampling import Resampler, subsample
 
 SCHEMES = ["bootstrap", "jackknife", "gene-jackknife"]
 PARTS = [np.array([0, 3, 6]), np.array([1, 4, 7, 8]), np.array([2, 5])]
@@ -60,11 +61,20 @@ def test_scaled_replicates_have_the_scale_as_each_sites_mean():
 
 
 def test_rell_sums_the_replicates_sites_whether_or_not_weights_are_kept(monkeypatch):
-    monkeypatch.setattr(resampling, "_BLOCK_WEIGHTS", 12)
-    monkeypatch.setattr(resampling, "_KEPT_WEIGHTS", 30)
+    monkeypatch.setattr("heterotree.statistics.rell._BLOCK_WEIGHTS", 12)
+    monkeypatch.setattr("heterotree.statistics.rell._KEPT_WEIGHTS", 30)
     pattern_of_site = np.array([0, 1, 2, 0, 3, 3, 1, 0, 2])
     scores = np.random.default_rng(1).normal(size=(2, 4))
     rell = Rell(Resampler(9, 1, PARTS), 20, pattern_of_site)
     expected = scores[:, pattern_of_site] @ sample("bootstrap", 20).T
     for _ in range(2):
         assert rell.totals(scores) == pytest.approx(expected, abs=1e-5)
+
+
+def test_a_subsample_keeps_sites_in_order_and_each_as_often():
+    alignment, rng = alignment_from_sequences({"a": "ACGT"}), np.random.default_rng(1)
+    assert subsample(alignment, 4, rng) is alignment
+    drawn = [subsample(alignment, 2, rng).sequences()["a"] for _ in range(600)]
+    pairs, counts = np.unique(drawn, return_counts=True)
+    assert pairs.tolist() == ["AC", "AG", "AT", "CG", "CT", "GT"]
+    assert stats.chisquare(counts).pvalue > 1e-4

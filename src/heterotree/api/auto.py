@@ -6,7 +6,6 @@ from dataclasses import asdict
 import numpy as np
 
 from heterotree.data.alignment import Alignment
-from heterotree.data.summary import invariant_sites
 from heterotree.data.tree import Tree
 from heterotree.data.tree_edit import root_near_outgroup
 from heterotree.methods.likelihood.cost import plan
@@ -17,7 +16,6 @@ from heterotree.runs.monitor import Monitor
 from heterotree.workflows.select_candidates import (
     Candidates,
     affordable_mixtures,
-    has_ascertainment,
     make_candidates,
 )
 
@@ -34,27 +32,60 @@ def choose_model(
     threads: int | None,
     keep_lengths: bool = False,
     plain: bool = False,
+    outgroup: Sequence[str] | None = None,
 ) -> str:
     """The model string that `text` stands for: itself, unless it is `auto` or `MFP`.
 
-    With `plain` or `keep_lengths`, no non-homogeneous model or mixture competes.
+    With `plain` or `keep_lengths`, no non-homogeneous model or mixture competes. A search under
+    a non-homogeneous model holds the `outgroup` together, so none is chosen if the data split it.
     """
     if not is_automatic(text):
         return text
     from heterotree.workflows.select import Settings, rank_models  # loads Numba
+    from heterotree.workflows.select_variable import with_ascertainment
 
     candidates = make_candidates([text], kept.alphabet, extended=not (plain or keep_lengths))
-    note_variable_sites([candidates], kept, monitor)
+    candidates = with_ascertainment([(kept, candidates)], kept, threads, monitor)[0][1]
     settings = Settings(tree, seed, threads, keep_lengths=keep_lengths, complete=False)
     found = rank_models(kept, candidates, settings, monitor)
     keys = ("criterion", "models", "composition_screen")
     monitor.keep("selection", {key: found[key] for key in keys if key in found})
     skipped = sum(len(group["models"]) for group in found["skipped"])
+    chosen = str(found["model"])
+    if "+NH" in chosen and "+NH" not in text.upper() and _is_split(outgroup, kept, seed, threads):
+        monitor.warn(
+            f"{chosen} fits best, but would force the outgroup to be a clade, which it is not in a "
+            "quick tree. To search under that model, give a single taxon to --outgroup."
+        )
+        chosen = next(row["model"] for row in found["models"] if "+NH" not in row["model"])
     monitor.note(
-        f"Chose {found['model']} by BIC, having fitted {len(found['models'])} models and ruled "
+        f"Chose {chosen} by BIC, having fitted {len(found['models'])} models and ruled "
         f"out {skipped}. 'heterotree select' shows the ranking, and -m overrides it."
     )
-    return str(found["model"])
+    return chosen
+
+
+def _is_split(
+    outgroup: Sequence[str] | None, kept: Alignment, seed: int, threads: int | None
+) -> bool:
+    """Whether the outgroup is a clade of neither a parsimony tree nor a quick likelihood tree."""
+    if outgroup is None or len(outgroup) == 1:
+        return False
+    from heterotree.methods.likelihood.analysis import quick_tree, search_tree  # loads Numba
+
+    if not root_near_outgroup(quick_tree(kept, np.random.default_rng(seed), Monitor()), outgroup)[
+        1
+    ]:
+        return False
+    usual = make_model("auto", kept.alphabet, kept.code_counts().astype(float))
+    found = search_tree(kept, usual, fast=True, seed=seed, threads=threads, monitor=Monitor())
+    return bool(root_near_outgroup(found.tree, outgroup)[1])
+
+
+def may_hold(
+    outgroup: Sequence[str] | None, kept: Alignment, seed: int, threads: int | None, _: Monitor
+) -> bool:
+    return not _is_split(outgroup, kept, seed, threads)
 
 
 def choose_for_parts(
@@ -74,20 +105,15 @@ def choose_for_parts(
         return texts
     from heterotree.workflows.select import Settings  # loads Numba
     from heterotree.workflows.select_parts import choose_each
+    from heterotree.workflows.select_variable import with_ascertainment
 
     asked = [(parts[k][1], make_candidates([texts[k]], parts[k][1].alphabet)) for k in open_]
-    note_variable_sites([candidates for _, candidates in asked], whole, monitor)
+    asked = with_ascertainment(asked, whole, threads, monitor)
     settings = Settings(tree, seed, threads, keep_lengths=keep_lengths)
     for index, text in zip(open_, choose_each(whole, asked, settings, monitor), strict=True):
         texts[index] = text
     monitor.note(f"Chose the model of {len(open_):,} part{'s' * (len(open_) > 1)} by BIC.")
     return texts
-
-
-def note_variable_sites(asked: Sequence[Candidates], kept: Alignment, monitor: Monitor) -> None:
-    """+ASC says how the sites were sampled, which no likelihood can tell."""
-    if not any(has_ascertainment(each.first) for each in asked) and not invariant_sites(kept).any():
-        monitor.note("No site is invariant. If such sites were left out, ask for auto+ASC.")
 
 
 def selection_cost(
@@ -106,35 +132,6 @@ def selection_cost(
         steps.append("Try non-homogeneous models, if compositions differ")
         fits += 5 + sum(int(name[1:]) for name in mixtures) // 2
     return cost | {"steps": steps, "seconds": 1 + (cost["seconds"] - 0.5) * fits + 0.3 * parts}
-
-
-def may_hold(
-    outgroup: Sequence[str] | None,
-    kept: Alignment,
-    seed: int,
-    threads: int | None,
-    monitor: Monitor,
-) -> bool:
-    """Whether the outgroup is a clade, as a non-homogeneous search would force it to be."""
-    if outgroup is None or len(outgroup) == 1:
-        return True
-    from heterotree.methods.likelihood.analysis import quick_tree, search_tree  # loads Numba
-
-    def is_clade(tree: Tree) -> bool:
-        return not root_near_outgroup(tree, outgroup)[1]
-
-    if is_clade(quick_tree(kept, np.random.default_rng(seed), monitor)):
-        return True
-    usual = make_model("auto", kept.alphabet, kept.code_counts().astype(float))
-    if is_clade(
-        search_tree(kept, usual, fast=True, seed=seed, threads=threads, monitor=Monitor()).tree
-    ):
-        return True
-    monitor.warn(
-        "The outgroup is not a clade of a quick tree, so only plain models are compared. To try "
-        "the others, give a single taxon to --outgroup."
-    )
-    return False
 
 
 def add_selection(

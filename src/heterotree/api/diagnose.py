@@ -2,21 +2,16 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import astuple, dataclass, replace
-from pathlib import Path
 
 from heterotree.api.chain_files import ChainFiles, find_chains
 from heterotree.api.chain_tables import figure_lines, split_table, stationarity_lines
-from heterotree.api.inputs import FilePath, burnin_count, check_count, parse_burnin
+from heterotree.api.diagnose_samples import Window, load_chain_traces, load_chain_trees
+from heterotree.api.inputs import FilePath, check_count, parse_burnin
 from heterotree.api.result import Result
 from heterotree.api.run import Run
-from heterotree.data.arrays import Floats
 from heterotree.data.names import listing
-from heterotree.data.splits import splits
 from heterotree.data.tree import Tree
-from heterotree.data.tree_edit import match_taxa
 from heterotree.errors import InputError
-from heterotree.formats.chains import TreeList, read_trace, read_treelist
-from heterotree.formats.files import naming
 from heterotree.formats.newick import format_newick
 from heterotree.formats.tables import format_table
 from heterotree.formats.trees import parse_trees
@@ -24,9 +19,7 @@ from heterotree.runs.folder import Record
 from heterotree.runs.identity import Input
 from heterotree.runs.monitor import Monitor
 from heterotree.statistics.convergence import PROVISIONAL, Convergence, Level, assess
-from heterotree.statistics.mixing import MIN_SAMPLES
 from heterotree.statistics.stationarity import stationarity
-from heterotree.statistics.tree_samples import TreeSamples
 
 MAX_CHAINS = 100
 
@@ -103,30 +96,6 @@ class DiagnoseResult(Result):
         return [*lines, *stationarity_lines(record), "", *record["verdict"]]
 
 
-@dataclass(frozen=True)
-class _Window:
-    """Which samples of a chain are used, as by `bpcomp -x BURNIN EVERY LAST`."""
-
-    burnin: float | str | None
-    every: int
-    last: int | None
-
-    def select(self, count: int, source: object) -> range:
-        end = min(count, self.last or count)
-        with naming(source):
-            skipped = burnin_count(self.burnin, end)
-            kept = range(skipped + self.every - 1, end, self.every)
-            if len(kept) < MIN_SAMPLES:
-                remedy = "Let the chain run on"
-                if count >= MIN_SAMPLES:
-                    remedy += ", or keep more with --burnin, --every or --last"
-                raise InputError(
-                    f"{len(kept)} of its {count:,} samples would be used, and a diagnosis needs "
-                    f"at least {MIN_SAMPLES}. {remedy}."
-                )
-        return kept
-
-
 def diagnose(
     *chains: FilePath | Iterable[FilePath],
     burnin: float | str | None = None,
@@ -149,7 +118,7 @@ def diagnose(
     amount = parse_burnin(burnin)
     check_count("--every", every)
     check_count("--last", last)
-    window = _Window(burnin, int(every), None if last is None else int(last))
+    window = Window(burnin, int(every), None if last is None else int(last))
     found, passed = find_chains(path for chain in chains for path in _paths(chain))
     if len(found) > MAX_CHAINS:
         raise InputError(f"These are {len(found):,} chains. Compare at most {MAX_CHAINS} at once.")
@@ -169,34 +138,27 @@ def diagnose(
         monitor.note(f"Passed over, as neither traces nor tree lists: {listing(passed)}.")
     _check_kinds(found, monitor)
 
+    has_traces, has_trees = len(traces) == len(found), len(treelists) == len(found)
     details: list[Record] = [{"name": c.name, "trace": None, "treelist": None} for c in found]
-    columns: list[str] = []
-    values: list[Floats] = []
-    whole: list[Floats] = []
-    trees = None
-    try:
-        if len(traces) == len(found):
-            columns, values, whole = _load_traces(traces, window, details, monitor)
-        if len(treelists) == len(found):
-            trees = _load_trees(treelists, window, details, monitor)
-    finally:
-        monitor.close(keep_state=False)  # Takes the progress bar down before any message.
-    used = (chain[kind] for chain in details for kind in ("trace", "treelist") if chain[kind])
-    dropped = min(part["burnin"] for part in used)
-    convergence = replace(assess(columns, values, trees, burnin=0), burnin=dropped)
-    record: Record = convergence.record() | {"chain_files": details}
-    record |= stationarity(columns, whole, trees, burnin=0)
-    files: dict[str, Iterable[str]] = {}
-    if columns:
-        files["convergence.tsv"] = _convergence_table(convergence)
-    if trees:
-        record |= {"tree": format_newick(trees.consensus(0)), "rooted": False}
-        files["tree.nwk"] = ["" if record["converged"] else PROVISIONAL, record["tree"], "\n"]
-        files["splits.tsv"] = split_table(trees, 0)
-    with run.working(list(files)):
+    with run.working(["convergence.tsv"] * has_traces + ["tree.nwk", "splits.tsv"] * has_trees):
+        columns, values, whole = (
+            load_chain_traces(traces, window, details, monitor) if has_traces else ([], [], [])
+        )
+        trees = load_chain_trees(treelists, window, details, monitor) if has_trees else None
+        used = (chain[kind] for chain in details for kind in ("trace", "treelist") if chain[kind])
+        dropped = min(part["burnin"] for part in used)
+        convergence = replace(assess(columns, values, trees, burnin=0), burnin=dropped)
+        record: Record = convergence.record() | {"chain_files": details}
+        record |= stationarity(columns, whole, trees, burnin=0)
         monitor.log("\n".join(record["verdict"]))
-        for name, lines in files.items():
-            run.write(name, lines)
+        if has_traces:
+            run.write("convergence.tsv", _convergence_table(convergence))
+        if trees:
+            record |= {"tree": format_newick(trees.consensus(0)), "rooted": False}
+            run.write(
+                "tree.nwk", ["" if record["converged"] else PROVISIONAL, record["tree"], "\n"]
+            )
+            run.write("splits.tsv", split_table(trees, 0))
         return DiagnoseResult(run.finish(record), run.path)
 
 
@@ -217,72 +179,6 @@ def _check_kinds(chains: Sequence[ChainFiles], monitor: Monitor) -> None:
         monitor.warn(f"There is no trace for {no_trace}, so only the trees are compared.")
     if no_trees and any(chain.treelist for chain in chains):
         monitor.warn(f"There is no tree list for {no_trees}, so only the traces are compared.")
-
-
-def _load_traces(
-    paths: Sequence[Path], window: _Window, details: Sequence[Record], monitor: Monitor
-) -> tuple[list[str], list[Floats], list[Floats]]:
-    """The shared columns, and each trace's values in them: those used, and all up to the last.
-
-    The values that are used are cut to the shortest trace.
-    """
-    traces = [read_trace(path) for path in paths]
-    lengths = [len(trace.values) for trace in traces]
-    kept = window.select(min(lengths), paths[lengths.index(min(lengths))])
-    if min(max(lengths), window.last or max(lengths)) > 1.1 * min(lengths):
-        monitor.note(f"Traces are cut to the {min(lengths):,} samples of the shortest.")
-    every = list(dict.fromkeys(name for trace in traces for name in trace.columns))
-    shared = [name for name in every if all(name in trace.columns for trace in traces)]
-    if not shared:
-        raise InputError(
-            f"The traces {listing([str(path) for path in paths])} have no column in common. "
-            "Compare chains of one model."
-        )
-    if odd := [name for name in every if name not in shared]:
-        monitor.warn(
-            f"Not every trace has {listing(odd)}, so the chains seem to be of different models, "
-            "which need not agree. Only the shared columns are compared."
-        )
-    for chain, length in zip(details, lengths, strict=True):
-        chain["trace"] = _usage(length, kept)
-    whole = [each.values[: window.last, list(map(each.columns.index, shared))] for each in traces]
-    return shared, [values[kept.start : kept.stop : kept.step] for values in whole], whole
-
-
-def _load_trees(
-    paths: Sequence[Path], window: _Window, details: Sequence[Record], monitor: Monitor
-) -> TreeSamples | None:
-    samples = None
-    for number, path in enumerate(paths):
-        trees = read_treelist(path)
-        kept = window.select(len(trees), path)
-        details[number]["treelist"] = _usage(len(trees), kept)
-        if samples is None:
-            samples = TreeSamples(trees[kept[0]].names, len(paths))
-            reference = f"tree {kept[0] + 1} of {path}"
-        for done, tree in enumerate(_on_taxa(trees, kept, samples.names, reference), 1):
-            samples.add(number, splits(tree))
-            monitor.progress(f"Reading the trees of chain {number + 1}", done, len(kept))
-    return samples
-
-
-def _on_taxa(trees: TreeList, kept: range, names: Sequence[str], reference: str) -> Iterator[Tree]:
-    expected = set(names)
-    for index in kept:
-        tree = trees[index]
-        if tree.weight != 1:
-            raise InputError(
-                f"The trees in {trees.source} have [&W] weights, so they are a summary and not a "
-                "chain. Give the chain's own list of trees."
-            )
-        if set(tree.names) != expected:
-            title = f"tree {index + 1} of {trees.source}"
-            tree = match_taxa(tree, names, title, reference, "Compare chains on the same taxa.")
-        yield tree
-
-
-def _usage(count: int, kept: range) -> Record:
-    return {"samples": count, "burnin": kept.start - kept.step + 1, "used": len(kept)}
 
 
 def _convergence_table(convergence: Convergence) -> Iterator[str]:

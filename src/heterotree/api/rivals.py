@@ -53,9 +53,8 @@ def read_gc_values(given: lineages.RootComposition | None) -> list[float]:
         if span := _RANGE.fullmatch(word):
             first, last, step = map(Decimal, span.groups())
             count = int((last - first) / step) + 1 if step and last >= first else 0
-            values += [float(first + k * step) for k in range(min(count, _MAX_GC_VALUES + 1))] or [
-                0
-            ]
+            steps = range(min(count, _MAX_GC_VALUES + 1))
+            values += [float(first + k * step) for k in steps] or [0]
         else:
             values.append(float(word) if re.fullmatch(_NUMBER, word) else 0)
     if not 0 < len(values) <= _MAX_GC_VALUES or not all(0 < value < 1 for value in values):
@@ -67,7 +66,7 @@ def read_gc_values(given: lineages.RootComposition | None) -> list[float]:
     return list(dict.fromkeys(values))
 
 
-def check_lengths(trees: list[Tree], path: object) -> None:
+def _check_lengths(trees: list[Tree], path: object) -> None:
     for index, tree in enumerate(trees):
         if missing := int(np.isnan(tree.lengths[:-1]).sum()):
             raise InputError(
@@ -125,7 +124,7 @@ class Comparison:
 
     def check(self, model: Model, kept: Alignment) -> None:
         if self.keep_lengths:
-            check_lengths(self.trees, self.path)
+            _check_lengths(self.trees, self.path)
         if model.lineages is not None and self.keep_lengths and self.lists_rootings():
             raise InputError(
                 "Moving the root changes branch lengths, which --keep-lengths forbids. Give a "

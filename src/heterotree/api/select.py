@@ -11,8 +11,8 @@ from heterotree.api import auto, likelihood, select_result
 from heterotree.api import partitions as partition_files
 from heterotree.api.dry_run import DryRun, describe_plan
 from heterotree.api.inputs import FilePath, Names, TreeSource, check_count, load_trees
+from heterotree.api.model_files import model_inputs, model_paths
 from heterotree.api.run import Run
-from heterotree.api.scheduling import named_files
 from heterotree.api.select_result import SelectResult
 from heterotree.api.source import AlignmentSource, Source
 from heterotree.data.alignment import Alignment
@@ -120,7 +120,7 @@ def select(
         _refuse_files(request["models"] + request["matrices"])
     inputs, options = {"alignment": source.input}, request | source.options
     for number, text in enumerate(request["models"] + request["matrices"]):
-        files = likelihood.ModelRequest(text).inputs
+        files = model_inputs(text)
         inputs |= {f"{role} {number + 1}": file for role, file in files.items()}
     if partitions is not None:
         inputs |= partition_files.inputs(partitions)
@@ -151,17 +151,18 @@ def select(
         asked = [_part_candidates(request, part, kept) for part in parts]
         if any(not is_automatic(part.text or "auto") for part in parts):
             monitor.note("The partition file's models give way to those that are chosen here.")
-    auto.note_variable_sites([candidates for _, candidates in asked], kept, monitor)
     names = select_result.files(partitions is not None)
+    cost = auto.selection_cost(kept, threads, asked[0][1], len(parts))
+    cost["steps"] += ["Merge similar parts while the criterion improves"] * merge
+    cost["seconds"] *= 1 + 4 * merge + 30 * exhaustive
     if dry_run:
-        cost = auto.selection_cost(kept, threads, asked[0][1], len(parts))
-        cost["steps"] += ["Merge similar parts while the criterion improves"] * merge
-        cost["seconds"] *= 1 + 4 * merge + 30 * exhaustive
         return describe_plan(run, names, {**cost, "data": data})
 
-    with run.working(names):
+    with run.working(names, plan=cost):
         from heterotree.workflows.select import Settings, rank_models  # loads Numba
+        from heterotree.workflows.select_variable import with_ascertainment
 
+        asked = with_ascertainment(asked, kept, threads, monitor)
         settings = Settings(start, run.seed, threads, request["criterion"], exhaustive=exhaustive)
         if parts:
             record = _select_parts(run, kept, source, parts, asked, merge, settings)
@@ -206,7 +207,7 @@ def _check_options(request: Record, partitioned: bool) -> None:
 
 
 def _refuse_files(texts: list[str]) -> None:
-    if paths := [path for text in texts for path in named_files(text)]:
+    if paths := [path for text in texts for path in model_paths(text).values()]:
         raise InputError(
             f"With -p the workers build the candidates, and they cannot read {paths[0]}. "
             "Leave out that model, or --scheduler."
@@ -226,7 +227,7 @@ def _candidates(request: Record, kept: Alignment, source: Source, extended: bool
     models, narrowed = request["models"], {key: request[key] for key in ("matrices", "rates")}
     for text in models:
         model = likelihood.prepare_model(text, kept, source)
-        if getattr(model, "pmsf", False) and not is_automatic(text):
+        if model.pmsf and not is_automatic(text):
             raise InputError(
                 f"{text} fits each site's frequencies to that site, so no criterion can rank it. "
                 "Compare the mixture itself, without +PMSF."

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from heterotree.api.inputs import FilePath, TreeSource, check_count, load_trees
+from heterotree.api.model_files import model_inputs
 from heterotree.api.random_tree import birth_death, tree_rng
 from heterotree.api.result import Result
 from heterotree.api.run import Run
@@ -33,12 +34,14 @@ from heterotree.models.families import suits_any_alphabet
 from heterotree.models.grammar import parse_terms
 from heterotree.models.model import usual_alphabet
 from heterotree.runs.identity import Input
+from heterotree.runs.memory import require_memory
 from heterotree.statistics.birth_death import BirthDeath
 from heterotree.statistics.branch_draws import BranchDraws, Range
 
 MAX_REPLICATES = 10_000
 MAX_CELLS = 2 * 10**9
 MAX_LENGTH = 1e6
+_WRITTEN_BYTES = 4  # for each cell, while it is turned into text
 
 
 @dataclass(frozen=True, eq=False)
@@ -179,6 +182,8 @@ def simulate(
     check_count("--sites", sites, MAX_CELLS // tips)
     check_count("--replicates", replicates, MAX_REPLICATES)
     sites, replicates = int(sites), int(replicates)
+    cells = tips * sites * (1 if out is None else _WRITTEN_BYTES)
+    require_memory(cells / 1e6, f"An alignment of {tips:,} by {sites:,}", "Use fewer --sites")
     given = source.compositions if isinstance(source, Tree) else None
     letters = _choose_alphabet(model, alphabet, states, None if given is None else given.shape[1])
     made = SimulationModel(model, letters, ts_tv, given is not None)
@@ -195,8 +200,7 @@ def simulate(
             "'heterotree tree root', or put [&R] before it to start from its outermost node."
         )
 
-    if made.model.file:
-        inputs["matrix"] = Input.of_file(made.model.file)
+    inputs |= model_inputs(without_continuous_gamma(model))
     sizes = {"sites": sites, "replicates": replicates, "format": format}
     options = {"model": made.name, "alphabet": letters.kind, "states": letters.size, **sizes}
     options |= {} if ts_tv is None else {"ts_tv": ts_tv}
@@ -215,7 +219,8 @@ def simulate(
     files = design.files(replicates, format)
     with run.working(list(files)):
         for number, (name, text) in enumerate(files.items() if run.path else [], 1):
-            run.write(name, text())
+            if not run.has(name):
+                run.write(name, text())
             run.monitor.progress("Simulating", number, len(files))
         first = design.tree(0)
         record = {

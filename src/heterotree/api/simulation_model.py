@@ -15,7 +15,7 @@ from heterotree.errors import InputError
 from heterotree.formats.files import naming
 from heterotree.models.additions import make_rates
 from heterotree.models.flow import process_on
-from heterotree.models.frequencies import FLOOR
+from heterotree.models.frequencies import floored
 from heterotree.models.grammar import Term, format_values, parse_terms
 from heterotree.models.mixture import MixtureModel
 from heterotree.models.model import make_model
@@ -46,7 +46,7 @@ class SimulationModel:
     ) -> None:
         rest = without_continuous_gamma(text)
         model = make_model(rest, alphabet, None)
-        if getattr(model, "pmsf", False):
+        if model.pmsf:
             raise InputError("+PMSF takes each site's profile from data. Simulate without it.")
         self._terms, self._ts_tv, self._shape = parse_terms(rest), ts_tv, None
         if tree_gives_compositions and model.lineages is None:
@@ -101,9 +101,7 @@ class SimulationModel:
             return model.equilibria(x, drawn)
         # Only G+C is shifted, so a profile keeps its own A against T and C against G.
         profiles, weights = model.profiles(x), model.weights(x)
-        wanted = np.maximum(drawn @ _WEAK_STRONG, FLOOR)
-        wanted /= wanted.sum(1, keepdims=True)
-        tilts = tilts_reaching(profiles @ _WEAK_STRONG, weights, wanted)
+        tilts = tilts_reaching(profiles @ _WEAK_STRONG, weights, floored(drawn @ _WEAK_STRONG))
         return weights @ tilted(profiles, tilts @ _WEAK_STRONG.T)
 
     def check_compositions(self, compositions: Floats, source: str) -> None:

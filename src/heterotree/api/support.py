@@ -19,9 +19,11 @@ from heterotree.formats.trees import read_trees
 from heterotree.methods.likelihood.result import Fit
 from heterotree.models.model import Model
 from heterotree.runs.folder import Record
+from heterotree.runs.memory import require_memory
 from heterotree.statistics.assessment import Assessment
-from heterotree.statistics.branch_support import node_splits, percent, with_labels
+from heterotree.statistics.branch_support import percent, with_labels
 from heterotree.statistics.consensus import Method, consensus_tree, count_splits
+from heterotree.statistics.node_splits import node_splits
 from heterotree.statistics.resampling import Scheme
 from heterotree.statistics.support_kinds import KINDS
 
@@ -29,8 +31,7 @@ Methods = str | Sequence[str]
 
 TABLE_FILE = "support.tsv"
 MAX_REPLICATES = 100_000
-
-
+_TREE_BYTES = 50  # for each taxon: two nodes, each with a parent, a length and a label
 _SPELLINGS = {"sh-alrt": "alrt", "ufboot2": "ufboot"}
 
 
@@ -138,6 +139,11 @@ class SupportRequest:
             raise InputError(
                 f"--support takes at most {MAX_TAXA:,} taxa, and there are {kept.num_taxa:,}. "
                 "Use --keep-taxa, or leave out --support."
+            )
+        if trees := sum(count for name, count in self._sets.items() if name):
+            what = f"Keeping {trees:,} replicate trees"
+            require_memory(
+                trees * kept.num_taxa * _TREE_BYTES / 1e6, what, "Use fewer --replicates"
             )
 
     def add_cost(self, cost: Record) -> Record:

@@ -7,7 +7,7 @@ from typing import Any
 from heterotree.data.names import list_names, listing
 from heterotree.formats.tables import format_table, join_taxa
 from heterotree.runs.folder import Record
-from heterotree.statistics.topology_tests import LEVEL, TESTS
+from heterotree.statistics.topology_tests import LEVEL, REPLICATES, TESTS
 
 FILE = "topology_tests.tsv"
 LABELS = ("input_tree", "fixed_gc", "beside")  # the keys that say how a tree came about
@@ -34,6 +34,11 @@ class TreeTest:
     def rejected(self) -> bool:
         """By the AU test, at 5%."""
         return "au" in self.rejected_by
+
+
+def megabytes(trees: int, replicates: int | None) -> float:
+    """The tests hold a few matrices by tree and tree, and a few by replicate and tree."""
+    return trees * (40 * trees + 20 * (replicates or REPLICATES)) / 1e6
 
 
 def entry(tests: Record | None, names: Sequence[Any]) -> Record:

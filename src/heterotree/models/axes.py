@@ -11,11 +11,18 @@ _MOVES = np.array([[1.0, 1, 1, 1], [1, 0, 0, 1], [0, 1, 1, 0]])
 
 
 class Axes:
-    """Frequencies proportional to base * exp(shifts @ directions)."""
+    """Frequencies proportional to base * exp(shifts @ directions).
 
-    def __init__(self, base: Floats, directions: Floats) -> None:
+    Directions `learnt` from the data are parameters, but only by the space that they span: the
+    shifts take up the rest.
+    """
+
+    free_parameters = 0
+
+    def __init__(self, base: Floats, directions: Floats, *, learnt: bool = False) -> None:
         self._log_base, self.directions = np.log(base), directions
         self.count = len(directions)
+        self.free_parameters = learnt * self.count * (len(base) - 1 - self.count)
 
     def compositions(self, shifts: Floats) -> Floats:
         logits = self._log_base + shifts @ self.directions
@@ -40,29 +47,27 @@ class NucleotideAxes(Axes):
     """The logit of G+C and, if there are three axes, those of A among A+T and C among C+G."""
 
     def __init__(self, count: int) -> None:
-        self.count = count
+        self.count, self._rises, self._moves = count, _RISES[:count], _MOVES[:count]
 
     def compositions(self, shifts: Floats) -> Floats:
-        logits = np.zeros((*shifts.shape[:-1], 3))
-        logits[..., : self.count] = shifts
-        shares = 1 / (1 + np.exp(-logits[..., None]))
-        pi: Floats = np.where(_RISES, shares, 1 - shares * _MOVES).prod(-2)
+        shares = 1 / (1 + np.exp(-shifts[..., None]))
+        factors = np.where(self._rises, shares, 1 - shares * self._moves)
+        pi: Floats = factors[..., 0, :] / 2 if self.count == 1 else factors.prod(-2)
         return pi
 
     def slopes(self, pi: Floats) -> Floats:
-        shares = np.array(self._shares(pi.reshape(-1, 4))[: self.count]).T
-        slopes: Floats = (_RISES[: self.count] - shares[..., None]) * _MOVES[: self.count]
-        return slopes.reshape(*pi.shape[:-1], self.count, 4)
+        slopes: Floats = (self._rises - self._shares(pi)[..., None]) * self._moves
+        return slopes
 
     def project(self, pi: Floats) -> Floats:
-        shares = np.stack(self._shares(np.maximum(pi, _TINY))[: self.count], -1).clip(max=1 - _TINY)
+        shares = self._shares(np.maximum(pi, _TINY)).clip(max=1 - _TINY)
         logits: Floats = np.log(shares / (1 - shares))
         return logits
 
-    @staticmethod
-    def _shares(pi: Floats) -> tuple[Floats, Floats, Floats]:
-        gc = pi[..., 1] + pi[..., 2]
-        return gc, pi[..., 0] / (pi[..., 0] + pi[..., 3]), pi[..., 1] / gc
+    def _shares(self, pi: Floats) -> Floats:
+        """Along each axis: the share of the states that rise, among those that move."""
+        shares: Floats = (pi @ self._rises.T) / (pi @ self._moves.T)
+        return shares
 
 
 def all_directions(size: int) -> Floats:

@@ -4,7 +4,7 @@ import numpy as np
 
 from heterotree.data.arrays import Floats, Ints
 from heterotree.data.tree import Tree
-from heterotree.models.frequencies import FLOOR
+from heterotree.models.frequencies import floored
 from heterotree.models.model import Model
 from heterotree.models.process import Process
 from heterotree.models.propagators import Spectrum
@@ -14,10 +14,9 @@ def process_on(tree: Tree, model: Model, x: Floats) -> tuple[Process, Ints | Non
     """The process and, if the tree has compositions, the group of the branch above each node."""
     if tree.compositions is None:
         return model.process(x), None
-    floored = np.maximum(tree.compositions, FLOOR)
-    floored /= floored.sum(axis=1, keepdims=True)
-    distinct, groups = np.unique(floored, axis=0, return_inverse=True)
-    return model.process_with(x, distinct, floored[-1]), groups.ravel()
+    compositions = floored(tree.compositions)
+    distinct, groups = np.unique(compositions, axis=0, return_inverse=True)
+    return model.process_with(x, distinct, compositions[-1]), groups.ravel()
 
 
 def composition_flow(tree: Tree, model: Model, x: Floats) -> tuple[Floats, Floats]:

@@ -15,13 +15,18 @@ FLOOR = 1e-9
 Source = Literal["equal", "matrix", "given", "counted", "estimated"]
 
 
+def floored(values: Floats, least: float = FLOOR) -> Floats:
+    """Each row as shares of its sum, none of them much below `least`."""
+    raised = np.maximum(values / values.sum(-1, keepdims=True), least)
+    shares: Floats = raised / raised.sum(-1, keepdims=True)
+    return shares
+
+
 class Frequencies:
     """`values` are the frequencies themselves, or the start if they are to be estimated."""
 
     def __init__(self, source: Source, values: Floats) -> None:
-        self.source = source
-        values = np.maximum(values / values.sum(), FLOOR)
-        self._values: Floats = values / values.sum()
+        self.source, self._values = source, floored(values)
         self.free_parameters = len(values) - 1 if source in ("counted", "estimated") else 0
         self.box = FIXED
         if source == "estimated":

@@ -44,7 +44,7 @@ def parse_terms(text: str) -> list[Term]:
     text = text.strip()
     if len(text) > MAX_LENGTH:
         raise InputError(f"it is longer than {MAX_LENGTH:,} characters")
-    pieces = _split(text)
+    pieces = split_terms(text)
     # A path may itself hold "+" or braces, but always ends at a "+" or at the end.
     for end in range(min(len(pieces), 8), 0, -1):
         path = "+".join(pieces[:end]).strip()
@@ -62,7 +62,7 @@ def format_values(values: Iterable[float]) -> str:
     return "{" + ",".join(words) + "}"
 
 
-def _split(text: str) -> list[str]:
+def split_terms(text: str) -> list[str]:
     """Cut at each "+" outside braces."""
     pieces, start, depth = [], 0, 0
     for place, char in enumerate(text):

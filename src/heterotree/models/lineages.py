@@ -61,7 +61,7 @@ class Lineages:
         for array in (first.start, first.lower, first.upper):
             array[: len(fixed)] = fixed
         self.box = join_boxes([first, self._second_box()])
-        self.free_parameters = axes.count * (1 + count) - len(fixed)
+        self.free_parameters = axes.free_parameters + axes.count * (1 + count) - len(fixed)
 
     def _second_box(self) -> Box:
         if self.kind == "shrunk":
@@ -265,5 +265,7 @@ def _make_axes(
     if counts is None:  # the tree must then give the compositions themselves
         return Axes(base, all_directions(size)[:number]), f"+AX{number}"
     if sites is None:
-        return Axes(base, learnt_directions(counts, number)), f"+AX{number}"
-    return Axes(base, directions_within_sites(counts, number, sites)), f"+AX{number}"
+        directions = learnt_directions(counts, number)
+    else:
+        directions = directions_within_sites(counts, number, sites)
+    return Axes(base, directions, learnt=True), f"+AX{number}"

@@ -11,10 +11,10 @@ from heterotree.data.alphabet import Alphabet
 from heterotree.data.arrays import Floats
 from heterotree.errors import InputError
 from heterotree.models.additions import make_frequencies, make_rates
-from heterotree.models.coordinates import FIXED, join_boxes, make_box, softmax
+from heterotree.models.coordinates import FIXED, make_box, softmax
 from heterotree.models.exchangeabilities import Exchangeabilities
 from heterotree.models.families import Family
-from heterotree.models.frequencies import FLOOR, Frequencies
+from heterotree.models.frequencies import Frequencies, floored
 from heterotree.models.generator import make_generators
 from heterotree.models.grammar import Term, format_values
 from heterotree.models.lineages import Lineages
@@ -23,12 +23,6 @@ from heterotree.models.process import Process, ProcessGradient
 from heterotree.models.profile_sets import is_estimated, profile_set
 from heterotree.models.rates import Rates
 from heterotree.models.tilts import tilted, tilts_reaching
-
-
-def _shares(values: Floats, least: float = FLOOR) -> Floats:
-    floored = np.maximum(values / values.sum(-1, keepdims=True), least)
-    shares: Floats = floored / floored.sum(-1, keepdims=True)
-    return shares
 
 
 class MixtureModel(Model):
@@ -71,7 +65,7 @@ class MixtureModel(Model):
             weights = values[:count]
             if len(values) > count:
                 profiles[:listed], self._free_profiles = values[count:].reshape(listed, size), 0
-        self._profiles, self._weights = _shares(profiles), _shares(weights, 1e-100)
+        self._profiles, self._weights = floored(profiles), floored(weights, 1e-100)
 
         share = self._weights[: self._free_profiles, None] * self._profiles[: self._free_profiles]
         weights_box = make_box(np.log(self._weights * count), -20.0, 10.0, 1.0)
@@ -81,16 +75,12 @@ class MixtureModel(Model):
             8.0,
             share.ravel() / 2 + 0.003 / count,
         )
-        boxes = [weights_box if term.values is None else FIXED, profiles_box]
-        own = join_boxes([*boxes, lineages.box if lineages else FIXED])
-        self._of_weights = slice(len(plain.start), len(plain.start) + count * (term.values is None))
+        weights_box = weights_box if self.free_weights else FIXED
+        self._set_box(plain.box, weights_box, profiles_box, lineages.box if lineages else FIXED)
+        self._of_weights = slice(plain.box.size, plain.box.size + weights_box.size)
         self._of_profiles = slice(self._of_weights.stop, self._of_weights.stop + profiles_box.size)
-        for name in ("start", "lower", "upper", "curvature"):
-            setattr(self, name, np.append(getattr(plain, name), getattr(own, name)))
         self.free_parameters = plain.free_parameters - plain._frequencies.free_parameters
-        self.free_parameters += (count - 1) * (term.values is None) + self._free_profiles * (
-            size - 1
-        )
+        self.free_parameters += (count - 1) * self.free_weights + self._free_profiles * (size - 1)
         self.free_parameters += 0 if extra is None else extra.free_parameters
         self.num_classes = count * plain.num_classes
         self.fits_matrix = plain.fits_matrix or self._free_profiles > 0 or lineages is not None
@@ -207,9 +197,8 @@ class MixtureModel(Model):
 
     def held(self, x: Floats) -> tuple[Model, Floats]:
         """`plain` with its exchangeabilities fixed as in `x`, and its values there."""
-        return hold_exchange(
-            self.plain, self._exchange.values(x[self._of_exchange])[self._exchange.ties]
-        ), x[self._of_rates]
+        pairs = self._exchange.values(x[self._of_exchange])[self._exchange.ties]
+        return hold_exchange(self.plain, pairs), x[self._of_rates]
 
     def site_model(self, x: Floats, profiles: Floats) -> "SiteModel":
         return SiteModel(self.held(x)[0], profiles, self.name)
@@ -229,7 +218,7 @@ class SiteModel(Model):
         self, plain: Model, profiles: Floats, name: str | None = None, cautions: Sequence[str] = ()
     ) -> None:
         vars(self).update(vars(plain))
-        self.profiles = _shares(profiles)
+        self.profiles = floored(profiles)
         self.name, self.cautions = name or f"{self._exchange.label}+SSF{self._rates.name}", cautions
         self.free_parameters -= self._frequencies.free_parameters
 

@@ -14,7 +14,7 @@ from heterotree.data.alphabet import Alphabet, Kind
 from heterotree.data.arrays import Codes, Floats, Ints
 from heterotree.errors import InputError
 from heterotree.models.additions import make_frequencies, make_rates, sort_additions
-from heterotree.models.coordinates import FIXED, join_boxes
+from heterotree.models.coordinates import FIXED, Box, join_boxes
 from heterotree.models.families import AUTOMATIC, Family, default_model, make_family, usual_kind
 from heterotree.models.frequencies import Frequencies, StrandFrequencies
 from heterotree.models.generator import make_generators, pull_back
@@ -34,10 +34,10 @@ class Model:
     the generator or the root frequencies. `free_parameters` counts as IQ-TREE does: counted
     frequencies are included and branch lengths are not. It is not the length of `x`.
     `lineages` is None for a homogeneous model; the traits of branches are not part of `x`.
-    `file` is the matrix file that the model was read from, if any.
     """
 
     is_mixture = False  # whether sites differ in their frequencies
+    pmsf = False  # whether the mixture is only a way to a profile for each site
 
     def __init__(
         self,
@@ -48,14 +48,11 @@ class Model:
         ascertainment: bool,
         lineages: Lineages | None = None,
     ) -> None:
-        self.lineages = lineages
-        self.alphabet, self.ascertainment, self.file = alphabet, ascertainment, family.file
+        self.alphabet, self.ascertainment, self.lineages = alphabet, ascertainment, lineages
         self._family, self._frequencies, self._rates = family, frequencies, rates
         self._exchange = family.exchangeabilities
         parts = (self._exchange, frequencies, rates)
-        box = join_boxes([*(part.box for part in parts), lineages.box if lineages else FIXED])
-        self.start, self.curvature = box.start, box.curvature
-        self.lower, self.upper = box.lower, box.upper
+        self._set_box(*(part.box for part in parts), lineages.box if lineages else FIXED)
         self.free_parameters = sum(part.free_parameters for part in parts)
         self._uses_frequencies = lineages is None or not lineages.replaces_frequencies
         if lineages is not None:
@@ -69,6 +66,11 @@ class Model:
         self.num_classes = rates.count
         self.fits_matrix = second > 0 or lineages is not None
         self._fixed_generator = None if self.fits_matrix else self._generator(self.start)
+
+    def _set_box(self, *boxes: Box) -> None:
+        self.box = box = join_boxes(boxes)
+        self.start, self.curvature = box.start, box.curvature
+        self.lower, self.upper = box.lower, box.upper
 
     def __repr__(self) -> str:
         return f"Model({self.name!r})"
@@ -138,7 +140,10 @@ class Model:
         assert lineages is not None
         result, by_logits = self._shared_gradient(x, process, by)
         shifts = lineages.shifts(x, traits)
-        aims = lineages.compositions(np.vstack([shifts, lineages.root_shift(x)]))
+        if self.is_mixture:
+            aims = lineages.compositions(np.vstack([shifts, lineages.root_shift(x)]))
+        else:
+            aims = np.concatenate([process.stationary[:, 0], process.root])
         by_all = (lineages.axes.slopes(aims) * by_logits.sum(1)[:, None]).sum(-1)
         penalty, pull = lineages.penalty(x, shifts, parent)
         by_root, by_shifts = by_all[-1] - pull[-1], by_all[:-1]

@@ -7,7 +7,7 @@ from heterotree.data.alphabet import Kind
 from heterotree.errors import InputError
 from heterotree.models.additions import sort_additions
 from heterotree.models.families import AUTOMATIC, suits_any_alphabet, usual_kind
-from heterotree.models.grammar import Term, parse_terms
+from heterotree.models.grammar import Term, parse_terms, split_terms
 from heterotree.models.matrices import PROTEIN_MATRICES
 from heterotree.models.model import naming_model
 
@@ -87,7 +87,7 @@ def for_recoded(text: str, *, any_values: bool) -> str:
 
 
 def _terms(text: str) -> list[str]:
-    return re.findall(r"(?:\{[^{}]*\}|[^+])+", text) or [""]
+    return [term for term in split_terms(text) if term] or [""]
 
 
 def _additions(text: str) -> dict[str, Term]:

@@ -14,7 +14,7 @@ from heterotree.data.alphabet import Alphabet
 from heterotree.data.arrays import Floats, Ints
 from heterotree.data.partitions import Part
 from heterotree.errors import InputError
-from heterotree.models.coordinates import FIXED, Box, join_boxes, make_box
+from heterotree.models.coordinates import FIXED, make_box
 from heterotree.models.lineages import Lineages
 from heterotree.models.model import Model, make_model
 from heterotree.models.process import Process, ProcessGradient
@@ -53,7 +53,7 @@ class PartitionedModel(Model):
     ) -> None:
         self.parts, self.alphabet = tuple(parts), alphabet
         models = [part.model for part in parts]
-        self.lineages, self.file = None, None
+        self.lineages = None
         self.ascertainment = any(model.ascertainment for model in models)
         self.fits_matrix = any(model.fits_matrix for model in models)
         self.num_classes = max(model.num_classes for model in models)
@@ -63,16 +63,15 @@ class PartitionedModel(Model):
         self.shares: Floats = sizes / sizes.sum()
         self.site_numbers = site_numbers
         self.fits_rates = self._has_free_rates()
-        own = [Box(m.start, m.lower, m.upper, m.curvature) for m in models]
+        own = [model.box for model in models]
         log_rates = make_box(np.zeros(len(parts)), -_MAX_LOG_RATE, _MAX_LOG_RATE, 1.0)
-        box = join_boxes([*own, log_rates if self.fits_rates else FIXED])
-        self.start, self.lower, self.upper = box.start, box.lower, box.upper
+        self._set_box(*own, log_rates if self.fits_rates else FIXED)
         counts = [each.size for each in own]
         self._ends = np.cumsum(counts)
         self.owner = np.append(
             np.arange(len(parts)).repeat(counts), np.arange(len(parts) * self.fits_rates)
         )
-        self.curvature = box.curvature * self.shares[self.owner]
+        self.curvature = self.box.curvature * self.shares[self.owner]
         self.free_parameters = sum(model.free_parameters for model in models)
         self.free_parameters += (len(parts) - 1) * self.fits_rates
 

@@ -20,6 +20,8 @@ Classes = tuple[Floats, Floats]  # rates, weights
 
 # The upper limit is high so that +G comes as close as matters to equal rates.
 MIN_ALPHA, MAX_ALPHA = 0.02, 1e9
+_STEP = 1e-4  # in log alpha, for the slope
+_EITHER_SIDE = np.array([[_STEP], [-_STEP]])
 
 
 class Rates:
@@ -64,10 +66,11 @@ class Gamma(Rates):
     def alpha(self, x: Floats) -> float:
         return math.exp(x[0]) if self._alpha is None else self._alpha
 
-    def rates_at(self, alpha: float) -> Floats:
+    def rates_at(self, alpha: float | Floats) -> Floats:
+        """A column of shapes gives a row of rates for each."""
         below = self._cdf(alpha + 1, self._quantile(alpha, self._cuts))
         # The small addition keeps the slowest class from underflowing to zero.
-        rates: Floats = (below[1:] - below[:-1]) * self.count + 1e-20
+        rates: Floats = (below[..., 1:] - below[..., :-1]) * self.count + 1e-20
         return rates
 
     def classes(self, x: Floats) -> Classes:
@@ -76,9 +79,8 @@ class Gamma(Rates):
     def gradient(self, x: Floats, by_log_rates: Floats, by_weights: Floats) -> Floats:
         if not len(x):
             return NOTHING
-        step = 1e-4
-        ratios = self.rates_at(math.exp(x[0] + step)) / self.rates_at(math.exp(x[0] - step))
-        return np.array([by_log_rates.dot(np.log(ratios)) / (2 * step)])
+        above, below = self.rates_at(np.exp(x + _EITHER_SIDE))
+        return np.array([by_log_rates.dot(np.log(above / below)) / (2 * _STEP)])
 
     def fixed_name(self, x: Floats) -> str:
         return f"+G{self.count}" + format_values([self.alpha(x)])

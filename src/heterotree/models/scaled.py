@@ -15,9 +15,8 @@ class ScaledModel(Model):
 
     def __init__(self, inner: Model) -> None:
         vars(self).update(vars(inner))
-        self._inner, own = inner, make_box(np.zeros(1), -9.0, 5.0, 0.3)
-        for name in ("start", "lower", "upper", "curvature"):
-            setattr(self, name, np.append(getattr(inner, name), getattr(own, name)))
+        self._inner = inner
+        self._set_box(inner.box, make_box(np.zeros(1), -9.0, 5.0, 0.3))
 
     def process(self, x: Floats) -> Process:
         process = self._inner.process(x[:-1])

@@ -10,7 +10,7 @@ from heterotree.data.alignment import Alignment
 from heterotree.data.arrays import Ints
 from heterotree.data.tree import Tree
 from heterotree.data.tree_edit import canonical, unroot
-from heterotree.statistics.branch_support import node_splits, tip_ranges
+from heterotree.statistics.node_splits import node_splits, tip_ranges
 
 Bits = NDArray[np.uint64]
 

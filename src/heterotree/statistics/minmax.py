@@ -142,9 +142,8 @@ def _after_moves(table: Floats, binned: Floats, pooled: Floats, places: Ints) ->
     totals, lengths = np.bincount(places, pooled), table.sum(axis=1)[:, None, None]
     terms, rest = binned**2 / totals, totals[places] - pooled
     leaving = (binned[:, places] - table) ** 2 / np.maximum(rest, 1) - terms[:, places]
-    joining = (binned[:, None] + table[..., None]) ** 2 / (totals + pooled[:, None]) - terms[
-        :, None
-    ]
+    joining = (binned[:, None] + table[..., None]) ** 2 / (totals + pooled[:, None])
+    joining -= terms[:, None]
     sums = terms.sum(axis=1)[:, None, None] + leaving[..., None] + joining
     worst: Floats = (pooled.sum() / lengths * sums - lengths).max(axis=0)
     worst[np.arange(len(places)), places] = np.inf

@@ -1,8 +1,8 @@
-"""What trees' log-likelihoods would be on resampled sites, at a cost that ignores their number.
+"""RELL (Kishino et al. 1990): log-likelihoods summed over resampled sites, with nothing refitted.
 
-The sites that weigh most in any comparison are really resampled. The sum over the many others, each
-of which is slight, is drawn from its normal limit. The mean and covariance are those of RELL
-(Kishino et al. 1990) exactly, and the skew that a few decisive sites cause is kept.
+`Rell` sums over the bootstrap's own replicates, which a search can then take up. `ResampledSums`
+has the same distribution at a cost that ignores the number of sites, for tests that need 100,000
+replicates of a table that is known in advance.
 """
 
 from collections.abc import Sequence
@@ -20,10 +20,47 @@ _SLIGHT = 0.005  # a site's share in the variance of a tree's difference from th
 _LEAST_SITES, _MOST_SITES = 300, 1000  # really resampled
 _BATCH = 500
 _NORMAL_STREAM = 1  # the resampler's use for the analysis of a replicate
+_BLOCK_WEIGHTS = 2**23
+_KEPT_WEIGHTS = 2**26
+
+
+class Rell:
+    """Sums of site scores over the replicates of `resampler`.
+
+    Weights are held in single precision, so pass differences between trees, not whole
+    log-likelihoods. Those that do not fit in 256 MB are drawn again for each call.
+    """
+
+    def __init__(self, resampler: Resampler, replicates: int, pattern_of_site: Ints) -> None:
+        self.resampler, self.replicates = resampler, replicates
+        self._pattern_of_site = pattern_of_site
+        self._blocks: dict[int, Singles] = {}
+
+    def weights(self, replicate: int) -> Floats:
+        return self.resampler.pattern_weights(self._pattern_of_site, replicate)
+
+    def totals(self, scores: Floats) -> Singles:
+        """From (row, pattern) to (row, replicate)."""
+        single, patterns = scores.astype(np.float32, copy=False), scores.shape[1]
+        totals = np.empty((len(scores), self.replicates), np.float32)
+        step = max(_BLOCK_WEIGHTS // patterns, 1)
+        for first in range(0, self.replicates, step):
+            last = min(first + step, self.replicates)
+            if (block := self._blocks.get(first)) is None:
+                block = np.array([self.weights(r) for r in range(first, last)], np.float32)
+                if last * patterns <= _KEPT_WEIGHTS:
+                    self._blocks[first] = block
+            totals[:, first:last] = single @ block.T
+        return totals
 
 
 class ResampledSums:
-    """For the rows of `table` less the row `best`. Sites are drawn within each of the `parts`."""
+    """For the rows of `table` less the row `best`. Sites are drawn within each of the `parts`.
+
+    The sites that weigh most in any comparison are really resampled. The sum over the many others,
+    each of which is slight, is drawn from its normal limit. The mean and covariance are exact, and
+    the skew that a few decisive sites cause is kept.
+    """
 
     def __init__(
         self, table: SiteTable, best: int, seed: int, parts: Sequence[Ints] | None = None

@@ -6,6 +6,7 @@ from typing import Literal, get_args
 import numpy as np
 from numpy.typing import NDArray
 
+from heterotree.data.alignment import Alignment
 from heterotree.data.arrays import Floats, Ints
 
 Scheme = Literal["bootstrap", "jackknife", "gene-jackknife"]
@@ -13,6 +14,13 @@ Scheme = Literal["bootstrap", "jackknife", "gene-jackknife"]
 _STREAM = 0x5E5A  # keeps these random numbers apart from the others that the seed gives
 _BLOCK_WEIGHTS = 2**23
 _KEPT_WEIGHTS = 2**26
+
+
+def subsample(alignment: Alignment, most: int, rng: np.random.Generator) -> Alignment:
+    """At most `most` of the sites, drawn without replacement and kept in their order."""
+    if alignment.num_sites <= most:
+        return alignment
+    return alignment.take_sites(np.sort(rng.choice(alignment.num_sites, most, replace=False)))
 
 
 class Resampler:
@@ -30,7 +38,7 @@ class Resampler:
         self._sites = np.concatenate(listed)
         self._sizes = np.array([len(part) for part in listed])
         self._part = np.arange(len(listed)).repeat(self._sizes)
-        self._first = (self._sizes.cumsum() - self._sizes)[self._part]
+        self._starts = self._sizes.cumsum() - self._sizes
 
     def stream(self, replicate: int, scheme: Scheme, use: int = 1) -> np.random.Generator:
         """Random numbers for the analysis of a replicate. Use 0 is that of its weights."""
@@ -41,10 +49,10 @@ class Resampler:
         """How often each site occurs in the replicate."""
         rng, sizes, part = self.stream(replicate, scheme, 0), self._sizes, self._part
         if scheme == "bootstrap":
-            chosen = self._first + (rng.random(len(part)) * sizes[part]).astype(np.int64)
-        elif scheme == "jackknife":
+            return self._bootstrap(sizes, 1, rng)[0].astype(float)
+        if scheme == "jackknife":
             shuffled = np.argsort(part + rng.random(len(part)), kind="stable")
-            chosen = shuffled[np.arange(len(part)) - self._first < _halves(sizes, rng)[part]]
+            chosen = shuffled[np.arange(len(part)) < (self._starts + _halves(sizes, rng))[part]]
         else:
             kept = rng.permutation(len(sizes)) < _halves(np.array([len(sizes)]), rng)
             chosen = np.flatnonzero(kept[part])
@@ -57,19 +65,19 @@ class Resampler:
         """
         rng = self.stream(first, "bootstrap", 2 + round(1000 * scale))
         draws = (self._sizes * scale + rng.random(len(self._sizes))).astype(np.int64)
-        sizes, starts = (
-            self._sizes.repeat(draws),
-            (self._sizes.cumsum() - self._sizes).repeat(draws),
-        )
-        sites = self._sites[starts + (rng.random((count, len(sizes))) * sizes).astype(np.int64)]
-        cells = (sites + self.num_sites * np.arange(count)[:, None]).ravel()
-        counts = np.bincount(cells, minlength=count * self.num_sites)
-        return counts.reshape(count, -1).astype(np.float32)
+        return self._bootstrap(draws, count, rng).astype(np.float32)
 
     def pattern_weights(
         self, pattern_of_site: Ints, replicate: int, scheme: Scheme = "bootstrap"
     ) -> Floats:
         return np.bincount(pattern_of_site, self.weights(replicate, scheme)).astype(float)
+
+    def _bootstrap(self, draws: Ints, count: int, rng: np.random.Generator) -> Ints:
+        """(replicate, site): how often each site comes up in `draws[part]` draws from its part."""
+        sizes, starts = self._sizes.repeat(draws), self._starts.repeat(draws)
+        cells = self._sites[starts + (rng.random((count, len(sizes))) * sizes).astype(np.int64)]
+        cells += self.num_sites * np.arange(count)[:, None]
+        return np.bincount(cells.ravel(), minlength=count * self.num_sites).reshape(count, -1)
 
 
 def _halves(sizes: Ints, rng: np.random.Generator) -> Ints:

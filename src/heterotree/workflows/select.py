@@ -15,7 +15,7 @@ from heterotree.runs.monitor import Monitor
 from heterotree.statistics import information
 from heterotree.workflows import select_tree
 from heterotree.workflows.select_bench import Bench, Entry, Stage
-from heterotree.workflows.select_beyond import Lineages, try_joint, try_mixtures
+from heterotree.workflows.select_beyond import LineageTrials, try_joint, try_mixtures
 from heterotree.workflows.select_candidates import Candidates, Grid
 from heterotree.workflows.select_grid import search_grid
 from heterotree.workflows.select_team import TeamBench
@@ -79,8 +79,8 @@ def _search(bench: Bench, grid: Grid, shared: select_tree.SharedTree, settings: 
         return {}
     if mixture := try_mixtures(bench, grid, matrix, settings.threads):
         try_joint(bench, shared, mixture, settings.threads, settings.exhaustive)
-    lineages = Lineages(bench, shared, settings.seed, settings.complete, settings.exhaustive)
-    screen = lineages.run(grid, matrix, rates)
+    trials = LineageTrials(bench, shared, settings.seed, settings.complete, settings.exhaustive)
+    screen = trials.run(grid, matrix, rates)
     return {"composition_screen": screen} if screen else {}
 
 

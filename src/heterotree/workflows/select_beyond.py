@@ -133,7 +133,7 @@ def _entry(problem: Problem, scored: Scored) -> Entry:
 
 
 @dataclass(eq=False)
-class Lineages:
+class LineageTrials:
     """Tries +NHS and its kin. Unless `complete`, it stops once +NHS is known to be the choice."""
 
     bench: Bench

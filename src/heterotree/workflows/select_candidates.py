@@ -1,7 +1,7 @@
 """The models that `auto` stands for. Nothing here loads Numba."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from heterotree.data.alignment import Alignment
 from heterotree.data.alphabet import Alphabet
@@ -52,6 +52,17 @@ class Candidates:
     grid: Grid | None
     listed: tuple[str, ...] = ()
 
+    def conditioned(self) -> "Candidates":
+        """The same with +ASC, unless the user has named models or terms that rule it out."""
+        grid = self.grid
+        if grid is None or self.listed:
+            return self
+        rates = tuple(each for each in grid.rates if not each.startswith("+I"))
+        if not rates or "profiles" in sort_additions(parse_terms("auto" + grid.imposed)[1:]):
+            return self
+        grid = replace(grid, rates=rates, ending="+ASC")
+        return Candidates(grid.text(grid.matrices[0], rates[0]), grid)
+
 
 def make_candidates(
     models: Sequence[str],
@@ -95,10 +106,8 @@ def _make_grid(
         # Under a mixture each further class costs as much again for every profile.
         rates = ["+G4"] if "profiles" in terms else _RATES
         rates = [each for each in rates if not (ending and each.startswith("+I"))]
-    names, imposed = (
-        dict.fromkeys(_matrices(alphabet, matrices, frequencies)),
-        "".join(terms.values()),
-    )
+    names = dict.fromkeys(_matrices(alphabet, matrices, frequencies))
+    imposed = "".join(terms.values())
     if "lineages" in terms and alphabet.kind != "protein" and not (matrices or frequencies):
         names = {name: None for name in names if name.endswith("+F")} or {next(iter(names)): None}
     extended &= not (imposed or frequencies)  # the rivals bring frequencies of their own

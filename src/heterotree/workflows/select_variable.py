@@ -1,0 +1,52 @@
+"""Whether an alignment's invariant sites were left out, as they are among SNPs."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from heterotree.data.alignment import Alignment
+from heterotree.data.summary import invariant_sites
+from heterotree.methods.likelihood.analysis import fit_tree, quick_tree
+from heterotree.models.model import make_model
+from heterotree.runs.monitor import Monitor
+from heterotree.statistics.resampling import subsample
+from heterotree.workflows.select_candidates import Candidates, has_ascertainment
+
+_SAMPLE_SITES = 1000
+_SURPRISE = 10.0  # -ln of a chance too small to believe in
+
+
+def with_ascertainment(
+    asked: Sequence[tuple[Alignment, Candidates]],
+    whole: Alignment,
+    threads: int | None,
+    monitor: Monitor,
+) -> list[tuple[Alignment, Candidates]]:
+    """Each part's candidates, with +ASC if `whole` lacks invariant sites that it ought to have.
+
+    Conditioning on what is true of the data can bias nothing, while the plain likelihood of such
+    data makes the branches many times too long.
+    """
+    stated = any(has_ascertainment(candidates.first) for _, candidates in asked)
+    if stated or invariant_sites(whole).any() or _surprise(whole, threads) < _SURPRISE:
+        return list(asked)
+    # Recoding a part can make some of its sites invariant.
+    found = [(own, c if invariant_sites(own).any() else c.conditioned()) for own, c in asked]
+    if any(has_ascertainment(candidates.first) for _, candidates in found):
+        monitor.note("No site is invariant, as among SNPs, so the models have +ASC.")
+    else:
+        monitor.warn("No site is invariant, as among SNPs. Models for such data need +ASC.")
+    return found
+
+
+def _surprise(alignment: Alignment, threads: int | None) -> float:
+    """-ln of the chance that no site is constant, under the usual model on a quick tree."""
+    rng, silent = np.random.default_rng(0), Monitor()
+    sample = subsample(alignment, _SAMPLE_SITES, rng)
+    model = make_model("auto", sample.alphabet, sample.code_counts().astype(float))
+    plain = fit_tree(
+        sample, model, quick_tree(sample, rng, silent), threads=threads, monitor=silent
+    )
+    model = make_model(model.fixed_name(plain.values) + "+ASC", sample.alphabet, None)
+    given = fit_tree(sample, model, plain.tree, keep_lengths=True, threads=threads, monitor=silent)
+    return (given.log_likelihood - plain.log_likelihood) * alignment.num_sites / sample.num_sites
