@@ -6,6 +6,19 @@ import lzma
 from random import Random
 
 import pytest
+from alignment_examples import (
+    BARE,
+    BODY,
+    FASTA,
+    FIRST,
+    ROWS,
+    SECOND,
+    SPELLINGS,
+    WRAPPED,
+    B,
+    C,
+    nexus,
+)
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -13,77 +26,6 @@ from heterotree.errors import InputError
 from heterotree.formats import files
 from heterotree.formats.alignments import read_alignment
 
-ROWS = {
-    "Heron": "ACGTTGCAAGCTRACG",
-    "Kingfisher": "ACGATGCA--CTGACG",
-    "Wren_2": "ACCTTGNAAGCTGAYT",
-}
-A, B, C = ROWS.values()
-FASTA = f">Heron\n{A}\n>Kingfisher\n{B}\n>Wren_2\n{C}\n"
-BODY = f"Heron {A}\nKingfisher {B}\nWren_2 {C}\n"
-DOTTED = f"Heron {A}\nKingfisher ...A....--..G...\nWren_2 ..C...N.....G.YT\n"
-FIRST = f"Heron {A[:9]}\nKingfisher {B[:9]}\nWren_2 {C[:9]}\n"
-SECOND = f"Heron {A[9:]}\nKingfisher {B[9:]}\nWren_2 {C[9:]}\n"
-BARE = f"{A[9:]}\n{B[9:]}\n{C[9:]}\n"
-WRAPPED = f"Heron {A[:9]}\n {A[9:]}\nKingfisher {B[:9]}\n {B[9:]}\nWren_2 {C[:9]}\n {C[9:]}\n"
-OWN_LINE = f"Heron\n{A[:9]}\n{A[9:]}\nKingfisher\n{B[:9]}\n{B[9:]}\nWren_2\n{C[:9]}\n{C[9:]}\n"
-
-
-def nexus(matrix, format="datatype=dna", taxa=3, sites=16):
-    return (
-        f"#NEXUS\nbegin data;\ndimensions ntax={taxa} nchar={sites};\nformat {format};\n"
-        f"matrix\n{matrix};\nend;\n"
-    )
-
-
-SPELLINGS = {
-    "fasta": FASTA,
-    "fasta untidy": f"\n >Wren_2 \n{C[:5].lower()} {C[5:7]}\n\n{C[7:]}\n>Heron\t\n{A}\n"
-    f"> Kingfisher\n{B}",
-    "fasta rna": FASTA.replace("T", "U").replace("N", "?"),
-    "fasta descriptions": FASTA.replace("Heron", "Heron grey, 5'->3'"),
-    "fasta comments": ";made by hand\n" + FASTA.replace(">Wren_2\n", ">Wren_2\n;a remark\n"),
-    "fasta joined files": FASTA.replace("\n>Wren", ">Wren"),
-    "fasta dots as matches": "".join(">" + x.replace(" ", "\n") for x in DOTTED.splitlines(True)),
-    "fasta dots as gaps": FASTA.replace("-", "."),
-    "phylip relaxed": "3 16\n" + BODY,
-    "phylip tabs": "\n\t3\t16\n" + BODY.replace(" ", "\t"),
-    "phylip strict": f"3 16\nHeron     {A}\nKingfisher{B}\nWren_2    {C}\n",
-    "phylip strict interleaved": f"3 16\nHeron     {A[:9]}\nKingfisher{B[:9]}\n"
-    f"Wren_2    {C[:4]} {C[4:9]}\n\n{BARE}",
-    "phylip interleaved": "3 16\n" + FIRST + BARE,
-    "phylip repeated names": f"3 16\n{FIRST}\n{SECOND}",
-    "phylip wrapped": "3 16\n" + WRAPPED,
-    "phylip own line": "3 16\n" + OWN_LINE,
-    "phylip dots": "3 16\n" + DOTTED,
-    "phylip paml blocks": f"3 16 I\nHeron\nKingfisher\nWren_2\n1\n{A[:9]}\n{B[:9]}\n{C[:9]}\n"
-    f"10\n{BARE}",
-    "phylip paml gene lengths": f"3 16 GS\nG 2 10 6\n{BODY}\n// from a survey\nof birds\n",
-    "phylip paml gene marks": f"3 16 G\nG 2\n11111111\n22222222\n{BODY}",
-    "nexus": nexus(BODY),
-    "nexus no datatype": nexus(BODY, "gap=-"),
-    "nexus nucleotide": nexus(BODY, "DataType = Nucleotide interleave=no"),
-    "nexus wrapped": nexus(WRAPPED),
-    "nexus own line": nexus(OWN_LINE),
-    "nexus one line": nexus(BODY).replace("\n", " "),
-    "nexus interleaved": nexus(f"[1]\n{FIRST}\n[10]\n{SECOND}", "interleave datatype=dna"),
-    "nexus undeclared interleave": nexus(FIRST + SECOND),
-    "nexus matchchar": nexus(DOTTED.replace(".", "!"), "datatype=dna matchchar=!"),
-    "nexus own symbols": nexus(BODY.replace("-", "~").replace("N", "z"), "gap=~ missing=Z"),
-    "nexus sets": nexus(BODY.replace("R", "{G A}").replace("Y", "(c,t)").replace("N", "{ACGT}")),
-    "nexus wrapped sets": nexus(WRAPPED.replace("R", "{A G}")),
-    "nexus equate": nexus(BODY.replace("R", "1"), 'datatype=dna equate="1={A G} u=T"'),
-    "nexus comments in rows": nexus(BODY.replace("TGCA", "TG[it's; [so]\nhere]CA")),
-    "nexus no matrix semicolon": nexus(BODY).replace("\n;", "\n"),
-    "nexus many blocks": "#nexus [x]\nBEGIN TAXA; TITLE 'a;b'; DIMENSIONS NTAX = 3;\n"
-    "TAXLABELS Heron Kingfisher Wren_2; END;\nBEGIN CHARACTERS; LINK TAXA = 'a;b';\n"
-    f"DIMENSIONS NCHAR = 16; FORMAT DATATYPE = DNA;\nMATRIX\n{BODY};\nEND;\n"
-    "BEGIN DISTANCES; FORMAT NOLABELS; MATRIX 0 1 0 2 2 0; END;\nbegin mrbayes; lset nst=6;",
-    "clustal": f"CLUSTAL W (1.8)\n\n{FIRST}      ** ***\n\n{SECOND}      *:.\n",
-    "clustal counts": "MUSCLE (3.8) multiple sequence alignment\n\n" + BODY.replace("\n", " 16\n"),
-    "stockholm": f"# STOCKHOLM 1.0\n#=GF ID birds\n{FIRST}#=GC RF xxxxxxxxx\n\n"
-    f"{SECOND.replace('-', '.')}//\n",
-}
 SAVINGS = {
     "plain": str.encode,
     "windows": lambda text: text.rstrip().replace("\n", "\r\n").encode("utf-8-sig"),
@@ -158,11 +100,30 @@ def test_mistakes_are_named(refusal, mistake):
     assert words in refusal(content)
 
 
-def test_missing_and_oversized_files(tmp_path, refusal, monkeypatch):
+def test_missing_and_oversized_files(tmp_path, save):
     with pytest.raises(InputError, match=r"absent\.fa: cannot be read"):
         read_alignment(tmp_path / "absent.fa")
-    monkeypatch.setattr(files, "MAX_CHARACTERS", 20)
-    assert "over 20 characters" in refusal(gzip.compress(FASTA.encode()))
+    with pytest.raises(InputError, match="over 20 characters"):
+        files.read_text(save(gzip.compress(FASTA.encode())), most=20)
+
+
+@pytest.mark.parametrize(
+    ("row", "alphabet"),
+    [
+        ("ACGT" * 20_000, "DNA"),
+        ("ACGT" * 15_000 + "EFIL" * 2000, "protein"),
+        ("-" * 400_001 + "L" + "-" * 400_000, "protein"),
+        ("01" * 40_000 + "21", "3 states (012)"),
+    ],
+    ids=range(4),
+)
+def test_the_alphabet_of_long_rows_does_not_depend_on_a_sample(read, row, alphabet):
+    assert read(f">a\n{row}\n").alignment.alphabet.describe() == alphabet
+
+
+def test_long_rows_lose_blanks_of_every_kind(read):
+    for blank in " \t\n\x0c\xa0":
+        assert read(">a\n" + f"ACGT{blank}" * 999).alignment.sequences() == {"a": "ACGT" * 999}
 
 
 def test_two_phylip_dialects_that_differ_need_an_option(read, refusal):
@@ -216,28 +177,6 @@ def test_choices_are_noted(read):
 
 
 @pytest.mark.parametrize(
-    ("commands", "endings"),
-    [
-        ("exset * a = 1 3 - .\\2;", ["--keep-sites 'not:1,not:3-.\\2'."]),
-        ("exset * a (vector) = 01 01;", ["--keep-sites 'not:2,not:4'."]),
-        ("exclude loops; delete Heron;", ["such as not:40-60.", "--drop-taxa leaves taxa out."]),
-        ("exset * untitled = ; exset spare = 1-2;", []),
-        ("TYPESET * a = unord: 2, ord: 1 3 - 4;", ["--ordered '1,3-4'."]),
-        ("typeset * a (vector) = ord unord ord;", ["--ordered '1,3'."]),
-        ("ctype ordered: all; ord 2-.;", ["--ordered 'all'.", "--ordered '2-.'."]),
-        ("typeset * a = ord: 1, mine: 2; ctype ord: limbs;", ["as --costs.", "such as 1-10,15."]),
-        ("wtset * a = 1: 1-3, 2: 4; weights 0: 1;", ["Every site counts once."] * 2),
-        ("options deftype = ord gapmode=NewState;", ["and --costs.", "--gaps state."]),
-        ("typeset * a = unord: 1-4; typeset b = ord: 1; wtset * c = 1.00: 1-4;", []),
-        ("options deftype=unord PolyTcount=MINSTEPS; wtset * c (vector) = 1 1 1 1;", []),
-    ],
-)
-def test_assumptions_in_force_are_noted_with_their_remedy(read, commands, endings):
-    notes = read(nexus(BODY) + f"begin assumptions; {commands} end;").notes
-    assert all(note.endswith(ending) for note, ending in zip(notes, endings, strict=True))
-
-
-@pytest.mark.parametrize(
     ("row", "chosen", "alphabet"),
     [
         ("ACGTRYKMSWBDHVN", None, "DNA"),
@@ -280,19 +219,3 @@ def test_sets_without_a_symbol_extend_the_alphabet(read):
     masks = [[alignment.alphabet.masks[code] for code in row] for row in alignment.codes]
     assert masks == [[0b001, 0b110, 0b011], [0b110, 0b111, 0b100]]
     assert alignment.sequences() == {"a": "0{12}{01}", "b": "{12}?2"}
-
-
-@given(st.sampled_from(sorted(SPELLINGS)), st.data())
-def test_damaged_files_are_read_or_refused(read, spelling, data):
-    text = SPELLINGS[spelling]
-    start = data.draw(st.integers(0, len(text)))
-    end = start + data.draw(st.integers(0, 30))
-    try:
-        found = read(
-            text[:start] + data.draw(st.text(" \n;'[](){}=.>0Aé", max_size=3)) + text[end:]
-        )
-    except InputError:
-        return
-    alignment = found.alignment
-    assert alignment.codes.shape[0] == len(set(alignment.names))
-    assert alignment.codes.max() < len(alignment.alphabet.symbols)

@@ -1,7 +1,9 @@
 import gzip
+from random import Random
 
 import pytest
 
+from heterotree.api.sequence_source import SequenceSource
 from heterotree.errors import InputError
 from heterotree.formats.sequences import read_genome, read_sequences, sequences_from_text
 
@@ -69,3 +71,23 @@ def test_mistakes_are_named(tmp_path, text, message):
 def test_many_short_proteins_are_not_judged_by_their_first_residue():
     proteins = {f"p{number}": "MLEFK" for number in range(25_000)}
     assert sequences_from_text(proteins).alphabet.kind == "protein"
+
+
+@pytest.mark.parametrize("letters", ["ACGT", "ARNDCQEGHILKMFPSTWYV"])
+@pytest.mark.parametrize("files_are", ["genes", "taxa"])
+def test_a_folder_gives_the_same_taxa_whether_its_files_are_genes_or_taxa(
+    tmp_path, letters, files_are
+):
+    random, rows = Random(1), {}
+    for gene in ("g1", "g2", "g3"):
+        ancestor = random.choices(letters, k=600)
+        for taxon in ("a", "b", "c", "d"):
+            row = (random.choice(letters) if random.random() < 0.15 else old for old in ancestor)
+            rows[gene, taxon] = "".join(row)[random.randrange(40) :]
+    del rows["g2", "b"]
+    for (gene, taxon), row in rows.items():
+        file, record = (gene, taxon) if files_are == "genes" else (taxon, gene)
+        with (tmp_path / f"{file}.fasta").open("a") as handle:
+            handle.write(f">{record}\n{row}\n")
+    expected = {t: "-".join(row for (_, of), row in rows.items() if of == t) for t in "abcd"}
+    assert SequenceSource(tmp_path, None, None, None).whole.sequences() == expected

@@ -22,7 +22,7 @@ from heterotree.formats.calibrations import (
     make_calibration,
     parse_calibrations,
 )
-from heterotree.formats.files import naming, read_text
+from heterotree.formats.files import MAX_TABLE_CHARACTERS, naming, read_text
 from heterotree.formats.times import OPEN, TimeReader
 from heterotree.runs.identity import Input
 from heterotree.runs.monitor import Monitor
@@ -42,7 +42,7 @@ def load_calibrations(
         ]
         return Calibrations(entries), Input.of_text(repr(entries))
     with naming(source):
-        text = read_text(source)
+        text = read_text(source, MAX_TABLE_CHARACTERS)
         found = parse_calibrations(text, known, dates)
         if not any((each.low, each.high) != OPEN for each in found.entries):
             raise InputError("it gives no time. Write lines of taxa and a time, as in 'A,B 60:70'.")

@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +15,7 @@ from heterotree.data.names import list_names
 from heterotree.data.partitions import Part
 from heterotree.errors import InputError
 from heterotree.formats.alignments import EXTENSIONS, AlignmentFile, read_alignment
+from heterotree.formats.assumptions import join_assumptions
 
 _COMPRESSED = (".gz", ".bz2", ".xz")
 _ENDINGS = {
@@ -40,7 +41,7 @@ def read_genes(
     read: Callable[..., AlignmentFile] = read_alignment,
 ) -> Genes:
     paths, notes = list_genes(given)
-    files = [read(path, alphabet=alphabet) for path in paths]
+    files = [_without_deleted(read(path, alphabet=alphabet)) for path in paths]
     kinds = {file.alignment.alphabet.kind: path for path, file in zip(paths, files, strict=True)}
     if len(kinds) > 1:
         seen = " and ".join(f"{path} as {kind}" for kind, path in kinds.items())
@@ -60,7 +61,17 @@ def read_genes(
     ]
     formats = ", ".join(dict.fromkeys(file.format for file in files))
     joined = concatenate([file.alignment for file in files])
-    return Genes(AlignmentFile(joined, formats, tuple(notes)), parts, paths)
+    assumptions = join_assumptions([file.assumptions for file in files], ends)
+    return Genes(AlignmentFile(joined, formats, tuple(notes), assumptions), parts, paths)
+
+
+def _without_deleted(file: AlignmentFile) -> AlignmentFile:
+    """A NEXUS file's DELETE holds for its own gene only."""
+    if not (deleted := set(file.assumptions.deleted)):
+        return file
+    rows = [row for row, name in enumerate(file.alignment.names) if name not in deleted]
+    notes = (*file.notes, f"It deletes {list_names(deleted)}.")
+    return replace(file, alignment=file.alignment.take_taxa(rows), notes=notes)
 
 
 def list_genes(given: Sequence[FilePath], noun: str = "alignment") -> tuple[list[Path], list[str]]:

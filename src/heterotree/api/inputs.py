@@ -10,7 +10,7 @@ from pathlib import Path
 from heterotree.data.taxon_match import find_names, match_names
 from heterotree.data.tree import Tree
 from heterotree.errors import InputError
-from heterotree.formats.files import naming, read_text
+from heterotree.formats.files import MAX_TABLE_CHARACTERS, naming, read_text, split_lines
 from heterotree.formats.newick import format_newick
 from heterotree.formats.tables import QUOTED_NAME, plain_name, without_csv_quotes
 from heterotree.formats.trees import parse_trees, read_trees
@@ -86,7 +86,7 @@ def _stands_for_one(text: str, known: Collection[str]) -> bool:
 
 def _read_lines(path: Path) -> list[str]:
     with naming(path):
-        lines = read_text(path).splitlines()
+        lines = split_lines(read_text(path, MAX_TABLE_CHARACTERS))
     # A column cut from a table keeps the quotes round a cell that holds quotes.
     return [without_csv_quotes(line) if '""' in line else line for line in lines]
 
@@ -99,6 +99,15 @@ def check_count(option: str, value: int | None, most: int | None = None, least: 
         return
     limits = f"of at least {least}" if most is None else f"from {least} to {most:,}"
     raise InputError(f"{option} is {value}, but must be a whole number {limits}.")
+
+
+def check_threads(threads: int | None) -> None:
+    check_count("--threads", threads)
+
+
+def check_number(option: str, value: float | None, least: float, most: float) -> None:
+    if value is not None and not least <= value <= most:
+        raise InputError(f"{option} is {value:g}, but must be from {least:g} to {most:g}.")
 
 
 def parse_burnin(burnin: float | str | None, things: str = "samples") -> Fraction:

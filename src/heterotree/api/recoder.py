@@ -1,5 +1,7 @@
 """--recode and --translate: changing the alphabet of a run's alignment, and saying how."""
 
+import numpy as np
+
 from heterotree.data.alignment import Alignment
 from heterotree.data.alphabet import Alphabet
 from heterotree.data.arrays import Ints
@@ -86,6 +88,11 @@ class Translator:
             raise InputError(f"--frame is {frame}, but the first codon starts at site 1, 2 or 3.")
         self._code, self._frame = genetic_code(code), frame or 1
         self.options: Record = {"translate": self._code.number, "frame": self._frame}
+
+    def codons_of(self, sites: Ints, num_sites: int) -> Ints:
+        """The whole codons that hold any of the `sites`. Both count from 0."""
+        codons = np.unique((sites - self._frame + 1) // 3)
+        return codons[(codons >= 0) & (codons < (num_sites - self._frame + 1) // 3)]
 
     def apply(self, alignment: Alignment) -> Alignment:
         self._done = translate_alignment(alignment, self._code, self._frame)

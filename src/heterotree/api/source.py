@@ -8,26 +8,28 @@ from pathlib import Path
 import numpy as np
 
 from heterotree.api.genes import Genes, read_genes
-from heterotree.api.inputs import FilePath, Names, load_names
+from heterotree.api.inputs import FilePath, Names
 from heterotree.api.recoder import Recoder, Translator
 from heterotree.api.run import show
+from heterotree.api.taxa_source import TaxaSource
 from heterotree.data.alignment import Alignment
 from heterotree.data.alphabet import PROTEIN, Kind
-from heterotree.data.filters import filter_alignment, select_sites
+from heterotree.data.filters import select_sites, site_terms
+from heterotree.data.names import list_names
 from heterotree.data.recoding import Scheme, recode_alignment
 from heterotree.data.summary import summarize
 from heterotree.errors import InputError
 from heterotree.formats.alignments import AlignmentFile, alignment_from_sequences, read_alignment
-from heterotree.formats.symbols import check_kind
+from heterotree.formats.assumptions import NO_ASSUMPTIONS, Assumptions
+from heterotree.formats.partitions import format_ranges
 from heterotree.runs.folder import Record
-from heterotree.runs.identity import Input
 from heterotree.runs.monitor import Monitor
 from heterotree.workflows.site_rates import quick_site_rates
 
 AlignmentSource = FilePath | Sequence[FilePath] | Alignment | Mapping[str, str]
 
 
-class Source:
+class Source(TaxaSource[Alignment]):
     """An alignment as it was given, and the filters and recoding that are still to be applied.
 
     Filtering is a step of its own because random sites and random bins need the run's seed.
@@ -44,20 +46,18 @@ class Source:
         recode: str | None = None,
         translator: Translator | None = None,
     ) -> None:
-        check_kind(alphabet)
-        self.name = "the alignment"
-        self.format: str | None = None
-        self._notes: tuple[str, ...] = ()
+        super().__init__("the alignment", alphabet)
+        self._assumptions = NO_ASSUMPTIONS
         self.genes: Genes | None = None
         if isinstance(source, list | tuple) and len(source) == 1:
             source = source[0]
         if isinstance(source, AlignmentFile):
-            self.format, self._notes, source = source.format, source.notes, source.alignment
+            self._take(source)
+            source = source.alignment
         if isinstance(source, str | os.PathLike) and os.path.isdir(source):
             self._join([source], os.fspath(source), alphabet)
         elif isinstance(source, str | os.PathLike):
-            file = read_alignment(Path(source), alphabet=alphabet)
-            self.whole, self.format, self._notes = file.alignment, file.format, file.notes
+            self._take(read_alignment(Path(source), alphabet=alphabet))
             self.name = os.fspath(source)
         elif isinstance(source, Sequence):
             self._join(source, "the joined alignment", alphabet)
@@ -67,22 +67,12 @@ class Source:
             self.whole = source
         else:
             self.whole = alignment_from_sequences(source.sequences(), alphabet)
-        # A pipe cannot be read a second time.
-        is_file = isinstance(source, str | os.PathLike) and os.path.isfile(source)
-        self.input = (
-            Input.of_file(Path(self.name)) if is_file else _identify(self.whole, self.genes)
-        )
-        if isinstance(source, str | os.PathLike) and os.path.isdir(source):
-            self.input = Input(self.input.sha256, Path(source))
-        self.options: Record = {
-            "alphabet": alphabet,
-            "keep_taxa": self.taxa(keep_taxa, "--keep-taxa"),
-            "drop_taxa": self.taxa(drop_taxa, "--drop-taxa"),
-            "keep_sites": keep_sites,
-            "recode": None,
-            **(translator.options if translator else {}),
-        }
+        self._identify(source, self._checksum)
+        self._choose_taxa(keep_taxa, drop_taxa)
+        self.options |= {"keep_sites": keep_sites, "recode": None}
+        self.options |= translator.options if translator else {}
         self._translator, self._num_sites = translator, self.whole.num_sites
+        self._left_out = self._apply_exclusions()
         self._recoder: Recoder | None = None
         self.scheme: Scheme | None = None
         if recode is not None:
@@ -90,8 +80,51 @@ class Source:
 
     def _join(self, paths: Sequence[FilePath], name: str, alphabet: Kind | None) -> None:
         self.name, self.genes = name, read_genes(paths, alphabet)
-        file = self.genes.joined
-        self.whole, self.format, self._notes = file.alignment, file.format, file.notes
+        self._take(self.genes.joined)
+
+    def _take(self, file: AlignmentFile) -> None:
+        self.whole, self.format, self._notes = file.alignment, file.format or None, file.notes
+        self._assumptions = file.assumptions
+
+    def _checksum(self) -> str:
+        whole, assumed = self.whole, self._assumptions
+        digest = hashlib.sha256(repr((whole.names, whole.alphabet.symbols)).encode())
+        digest.update(b"recoded" * whole.alphabet.recoded)
+        if self.genes is not None:
+            digest.update(repr([(p.name, len(p.sites)) for p in self.genes.parts]).encode())
+        if assumed.for_parsimony:  # Exclusions are among the options.
+            weights = None if assumed.weights is None else assumed.weights.tolist()
+            types = assumed.ordered.tolist(), assumed.other_types
+            digest.update(repr((types, weights, assumed.gap_state)).encode())
+        for row in whole.codes:
+            digest.update(row.tobytes())
+        return digest.hexdigest()
+
+    def _apply_exclusions(self) -> list[str]:
+        """Add what a NEXUS file leaves out to the filters, unless they say otherwise, and say so.
+
+        As filters, they leave the sites with the numbers that they have in the file.
+        """
+        options, deleted, notes = self.options, self._assumptions.deleted, []
+        if deleted and options["keep_taxa"] is None:
+            options["drop_taxa"] = sorted({*deleted, *(options["drop_taxa"] or ())})
+            notes.append(f"The file deletes {list_names(deleted)}. --keep-taxa overrides that.")
+        terms = [] if options["keep_sites"] is None else site_terms(options["keep_sites"])
+        if terms == ["all"]:
+            options["keep_sites"] = None
+        sites = self._assumptions.excluded
+        if len(sites) and "all" not in terms:
+            notes.append(f"The file excludes {len(sites):,} sites. --keep-sites all keeps them.")
+            if self._translator:
+                sites = self._translator.codons_of(sites, self.whole.num_sites)
+            terms[:0] = (f"not:{span}" for span in format_ranges(sites))
+            options["keep_sites"] = ",".join(terms) or None
+        return notes
+
+    def take_assumptions(self) -> Assumptions:
+        """For a command that applies the file's types and weights. `report` warns all others."""
+        taken, self._assumptions = self._assumptions, NO_ASSUMPTIONS
+        return taken
 
     def check_frames(self, option: str) -> None:
         """Refuse to count codons through joined files, unless each one is whole codons."""
@@ -108,18 +141,9 @@ class Source:
         self._recoder = Recoder(scheme, PROTEIN if self._translator else self.whole.alphabet)
         self.options["recode"] = self._recoder.name
 
-    def taxa(self, names: Names | None, option: str) -> list[str] | None:
-        """The taxa that the value of `option` names, if it has one."""
-        if names is None:
-            return None
-        return sorted(load_names(names, self.whole.names, option, self.name))
-
     def filtered(self, seed: int) -> Alignment:
         """Choose taxa, translate, recode, and last choose sites by the states that are left."""
-        options, sites = self.options, self.options["keep_sites"]
-        kept = filter_alignment(
-            self.whole, keep_taxa=options["keep_taxa"], drop_taxa=options["drop_taxa"]
-        )
+        kept, sites = self.chosen_taxa(), self.options["keep_sites"]
         if self._translator:
             self.check_frames("--translate")
             kept = self._translator.apply(kept)
@@ -131,8 +155,8 @@ class Source:
         if self._recoder:
             sample = kept
             # Whether there are codon positions can only be told before recoding.
-            if self._recoder.needs_data or "codon" in (sites or "").lower():
-                sample = filter_alignment(kept, keep_sites=sites, seed=seed, rates=quick_site_rates)
+            if sites and (self._recoder.needs_data or "codon" in sites.lower()):
+                sample = kept.take_sites(select_sites(kept, sites, seed, quick_site_rates))
             self.scheme = self._recoder.choose(sample, seed)
             kept = recode_alignment(kept, self.scheme)
         self.seed, self.kept_sites = seed, np.arange(kept.num_sites)
@@ -147,14 +171,15 @@ class Source:
         """Tell the user what was read and `kept`, and return the same for result.json."""
         show(monitor, "alignment", kept)
         whole, summary = self.whole, summarize(kept, modelled)
-        changes: Record = {}
-        if self.genes:
-            changes["files"] = [os.path.abspath(path) for path in self.genes.files]
-            monitor.note(f"Read and joined {len(self.genes.files):,} files: {self.format} format.")
-        elif self.format:
-            monitor.note(f"Read {self.name}: {self.format} format.")
-        for note in self._notes:
-            monitor.warn(note)
+        files = self.genes.files if self.genes else []
+        changes = self._report_reading(files, f"and joined {len(files):,} files", monitor)
+        for note in self._left_out:
+            monitor.note(note)
+        if self._assumptions.for_parsimony:
+            monitor.warn(
+                "The file gives its characters types, weights or a gap state. Only `parsimony` "
+                "uses those: here every site counts once, unordered, and gaps are unknown."
+            )
         if self._translator:
             changes["translation"] = self._translator.report(monitor)
         if self._recoder:
@@ -177,13 +202,3 @@ class Source:
             "sites": kept.num_sites,
             **changes,
         }
-
-
-def _identify(alignment: Alignment, genes: Genes | None) -> Input:
-    digest = hashlib.sha256(repr((alignment.names, alignment.alphabet.symbols)).encode())
-    digest.update(b"recoded" * alignment.alphabet.recoded)
-    if genes is not None:
-        digest.update(repr([(part.name, len(part.sites)) for part in genes.parts]).encode())
-    for row in alignment.codes:
-        digest.update(row.tobytes())
-    return Input(digest.hexdigest())

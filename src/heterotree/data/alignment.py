@@ -55,6 +55,10 @@ class Alignment:
         names = tuple(self.names[index] for index in indices)
         return Alignment(names, self.codes.take(indices, axis=0), self.alphabet)
 
+    def by_name(self) -> "Alignment":
+        """The rows in the order of their names, so that no result depends on the file's order."""
+        return self.take_taxa(sorted(range(self.num_taxa), key=self.names.__getitem__))
+
     def take_sites(self, indices: Sequence[int] | Ints) -> "Alignment":
         """The sites at `indices` (from 0), in that order and with any repeats."""
         return Alignment(self.names, self.codes.take(indices, axis=1), self.alphabet)

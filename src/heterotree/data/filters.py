@@ -53,18 +53,22 @@ def select_sites(alignment: Alignment, text: str, seed: int, rates: Rates | None
     Ranges are united, as are codon positions, and a site must be in both. The other terms then
     narrow the choice from left to right.
     """
-    ranges, codons, others = [], "", []
+    ranges, dropped, codons, others = [], [], "", list[str]()
     for term in site_terms(text):
         if found := _RANGE.fullmatch(term):
             ranges.append(_range(found, alignment.num_sites))
+        elif not others and (found := _RANGE.fullmatch(term.removeprefix("not:"))):
+            dropped.append(_range(found, alignment.num_sites))  # A file may exclude thousands.
         elif found := _CODON.fullmatch(term):
             codons += found[1]
-        else:
+        elif term != "all":
             others.append(term)
 
     chosen = np.full(alignment.num_sites, not ranges)
     for part in ranges:
         chosen[part] = True
+    for part in dropped:
+        chosen[part] = False
     if codons:
         chosen &= _codon_positions(alignment, codons)
     sites = np.flatnonzero(chosen)
@@ -72,7 +76,7 @@ def select_sites(alignment: Alignment, text: str, seed: int, rates: Rates | None
     for term in others:
         sites = _narrow(alignment, sites, term, random, rates)
     if not len(sites):
-        raise InputError(f"--keep-sites {text} leaves no site. Choose more widely.")
+        raise InputError(f"--keep-sites {text[:200]} leaves no site. Choose more widely.")
     return sites
 
 
@@ -88,7 +92,7 @@ def site_terms(text: str) -> list[str]:
         name, _, amount = term.partition(":")
         if name not in _UNITS:
             known = _RANGE.fullmatch(term.removeprefix("not:")) or _CODON.fullmatch(term)
-            if not known and term not in ("variable", "informative"):
+            if not known and term not in ("all", "variable", "informative"):
                 raise InputError(f"--keep-sites does not know {term!r}. {_GRAMMAR}")
         elif not _AMOUNT.fullmatch(amount):
             raise InputError(

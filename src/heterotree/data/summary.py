@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from functools import reduce
+from itertools import islice, product
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +12,8 @@ from heterotree.data.alignment import Alignment
 from heterotree.data.arrays import Bools, Codes, Ints
 from heterotree.data.names import listing
 
-_SITES_AT_ONCE = 1 << 14  # fits the cache, and is a whole number of 64-bit words
+_SITES_AT_ONCE = 1 << 13  # a whole number of 64-bit words
+_TAXA_AT_ONCE = 64  # so that a block fits the cache, and its counts fit a byte
 _PAIRS_SHOWN = 2
 
 
@@ -103,31 +105,30 @@ def summarize(alignment: Alignment, modelled: bool = True) -> Summary:
 
 
 def _scan(alignment: Alignment) -> _Scan:
-    """One table lookup per cell.
-
-    The low half of an entry holds the states that the code rules out, and so is zero for a gap.
-    The high half holds the code's state, if it has only one.
-    """
-    alphabet, sites = alignment.alphabet, alignment.num_sites
-    everything = alphabet.unknown_mask
-    table = np.array(
-        [everything ^ mask | (mask << 32) * (mask.bit_count() == 1) for mask in alphabet.masks],
-        dtype=np.uint64,
-    )
-    once, twice = np.zeros((2, sites), dtype=np.uint64)
-    known = np.zeros((alignment.num_taxa, -(-sites // 64) * 8), dtype=np.uint8)
-    for start in range(0, sites, _SITES_AT_ONCE):
-        part = slice(start, start + _SITES_AT_ONCE)
-        for row, known_row in zip(alignment.codes[:, part], known[:, start // 8 :], strict=True):
-            cells = table.take(row)
-            bits = np.packbits(cells != 0)
-            known_row[: len(bits)] = bits
-            twice[part] |= once[part] & cells
-            once[part] |= cells
+    """Comparing a block with each state in turn is several times faster than a table lookup."""
+    alphabet, (taxa, sites) = alignment.alphabet, alignment.codes.shape
+    masks = np.array(alphabet.masks, np.int32)
+    missing = np.flatnonzero(masks == alphabet.unknown_mask).tolist()
+    counts = np.zeros((alphabet.size, sites), np.uint8)  # of each state, up to 2
+    fitting = np.full(sites, alphabet.unknown_mask, np.int32)
+    known = np.zeros((taxa, -(-sites // 64) * 8), dtype=np.uint8)
+    for start, top in product(range(0, sites, _SITES_AT_ONCE), range(0, taxa, _TAXA_AT_ONCE)):
+        rows, part = slice(top, top + _TAXA_AT_ONCE), slice(start, start + _SITES_AT_ONCE)
+        block = np.ascontiguousarray(alignment.codes[rows, part])
+        for state, count in enumerate(counts[:, part]):
+            count += (block == state).view(np.uint8).sum(axis=0, dtype=np.uint8)
+        np.minimum(counts[:, part], 2, out=counts[:, part])
+        is_known = reduce(np.logical_and, (block != code for code in missing))
+        bits = np.packbits(is_known, axis=1)
+        known[rows, start // 8 : start // 8 + bits.shape[1]] = bits
+        vague = np.flatnonzero(is_known & (block >= alphabet.size))
+        np.bitwise_and.at(fitting[part], vague % block.shape[1], masks[block.ravel()[vague]])
+    for mask, count in zip(masks, counts, strict=False):
+        fitting &= np.where(count, mask, -1)
     return _Scan(
-        invariant=once & everything != everything,
-        informative=np.bitwise_count(twice >> 32) >= 2,
-        states_seen=int(np.bitwise_or.reduce(once)) >> 32,
+        invariant=fitting != 0,
+        informative=(counts == 2).sum(axis=0) >= 2,
+        states_seen=int(masks[: alphabet.size] @ counts.any(axis=1)),
         known=known,
     )
 

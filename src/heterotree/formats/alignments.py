@@ -8,10 +8,11 @@ from heterotree.data.alignment import Alignment
 from heterotree.data.alphabet import Kind
 from heterotree.errors import InputError
 from heterotree.formats import blocks, fasta, nexus, phylip
+from heterotree.formats.assumptions import NO_ASSUMPTIONS, Assumptions
 from heterotree.formats.files import naming, read_text
-from heterotree.formats.rows import Rows, alphabet_tag, squeeze
+from heterotree.formats.rows import STATE_SET, Rows, alphabet_tag, has_sets
 from heterotree.formats.statements import is_nexus
-from heterotree.formats.symbols import choose_alphabet, encode
+from heterotree.formats.symbols import detect_alphabet, encode
 
 EXTENSIONS = {
     "fasta": ".fasta",
@@ -39,11 +40,15 @@ _PLAIN_WRITERS = {
 
 @dataclass(frozen=True)
 class AlignmentFile:
-    """An alignment, the format that it came in, and the choices made in reading it."""
+    """An alignment, the format that it came in, and the choices made in reading it.
+
+    The alignment is whole: commands apply the `assumptions` of a NEXUS file as filters.
+    """
 
     alignment: Alignment
     format: str
     notes: tuple[str, ...]
+    assumptions: Assumptions = NO_ASSUMPTIONS
 
 
 def read_alignment(path: str | PathLike[str], *, alphabet: Kind | None = None) -> AlignmentFile:
@@ -52,9 +57,12 @@ def read_alignment(path: str | PathLike[str], *, alphabet: Kind | None = None) -
     The content decides the format, and the alphabet too unless one is given.
     """
     with naming(path):
-        format, rows = parse_rows(read_text(path))
-        alignment, notes = encode(rows, alphabet)
-    return AlignmentFile(alignment, format, notes)
+        return alignment_file(*parse_rows(read_text(path)), alphabet)
+
+
+def alignment_file(format: str, rows: Rows, alphabet: Kind | None) -> AlignmentFile:
+    alignment, notes = encode(rows, alphabet)
+    return AlignmentFile(alignment, format, notes, rows.assumptions)
 
 
 def parse_rows(text: str) -> tuple[str, Rows]:
@@ -75,8 +83,7 @@ def alignment_from_sequences(
     sequences: Mapping[str, str], alphabet: Kind | None = None
 ) -> Alignment:
     """An alignment from names and aligned sequences, checked as a file would be."""
-    rows = Rows(list(sequences), [squeeze(str(row)) for row in sequences.values()])
-    return encode(rows, alphabet)[0]
+    return encode(Rows.of_mapping(sequences), alphabet)[0]
 
 
 def check_format(format: str) -> str:
@@ -92,21 +99,19 @@ def format_alignment(alignment: Alignment, format: str) -> str:
     What a format cannot hold is refused, never changed.
     """
     format = check_format(format)
-    alphabet = alignment.alphabet
+    alphabet, sequences = alignment.alphabet, alignment.sequences()
     if format == "nexus":
-        return nexus.write(alignment.sequences(), alphabet)
-    counts = alignment.code_counts().tolist()
-    seen = {symbol: n for symbol, n in zip(alphabet.symbols, counts, strict=True) if n}
-    if sets := [symbol for symbol in seen if len(symbol) > 1]:
+        return nexus.write(sequences, alphabet)
+    if found := STATE_SET.search(next(filter(has_sets, sequences.values()), "")):
         raise InputError(
-            f"The {format} format has no symbol for a set of states such as {sets[0]}. "
+            f"The {format} format has no symbol for a set of states such as {found[0]}. "
             "Use --format nexus."
         )
-    detected = choose_alphabet(seen, None)
+    detected = detect_alphabet(list(sequences.values()), None)
     evident = (detected.kind, detected.states) == (alphabet.kind, alphabet.states)
     # PHYLIP has no room for a remark, so there the data themselves must show the recoding.
     unmarked = evident and (format == "phylip" or not alphabet.recoded)
     tag = "" if unmarked else alphabet_tag(alphabet)
     if format == "phylobayes":
-        return phylip.write_phylobayes(alignment.sequences(), alphabet, tag)
-    return _PLAIN_WRITERS[format](alignment.sequences(), tag)
+        return phylip.write_phylobayes(sequences, alphabet, tag)
+    return _PLAIN_WRITERS[format](sequences, tag)

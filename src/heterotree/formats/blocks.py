@@ -1,10 +1,18 @@
 """Clustal and Stockholm, which both hold blocks of lines of a name and a piece of sequence."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
 
 from heterotree.errors import InputError
-from heterotree.formats.rows import Rows, gather, read_alphabet_tag, refuse_names
+from heterotree.formats.files import split_lines
+from heterotree.formats.rows import (
+    Rows,
+    gather,
+    join_rows,
+    read_alphabet_tag,
+    refuse_names,
+    squeeze,
+)
 
 _CLUSTAL = re.compile(
     r"\s*+(?:clustal|muscle|probcons|msaprobs|kalign|.{0,80}multiple sequence alignment)",
@@ -23,12 +31,13 @@ def recognizes_stockholm(text: str) -> bool:
 
 
 def parse_clustal(text: str) -> Rows:
-    header, *lines = text.lstrip().split("\n")
+    header, *lines = split_lines(text.lstrip())
     _, kind, states, recoded = read_alphabet_tag(header)
     if header in lines:
         raise InputError("it holds several alignments. Put each in a file of its own.")
     rows = (line.split() for line in lines if line.strip(" \t\xa0*:."))  # no conservation lines
-    return Rows(*gather(_pieces(map(_without_count, rows))), kind, states, recoded=recoded)
+    pieces = ((words[0], "".join(words[1:])) for words in map(_without_count, rows) if words)
+    return Rows(*gather(pieces), kind, states, recoded=recoded)
 
 
 def _without_count(words: list[str]) -> list[str]:
@@ -37,18 +46,15 @@ def _without_count(words: list[str]) -> list[str]:
 
 
 def parse_stockholm(text: str) -> Rows:
-    lines = [line.strip() for line in text.split("\n") if line.strip()]
+    lines = list(filter(None, map(str.strip, split_lines(text))))
     if "//" not in lines:
         raise InputError("the closing // line is missing. Check that the file is complete.")
     if lines.index("//") < len(lines) - 1:
         raise InputError("it holds several alignments. Put each in a file of its own.")
     _, kind, states, recoded = read_alphabet_tag(" ".join(x for x in lines if x.startswith("#=GF")))
-    rows = (line.split() for line in lines[:-1] if not line.startswith("#"))
-    return Rows(*gather(_pieces(rows)), kind, states, dots="gap", recoded=recoded)
-
-
-def _pieces(lines: Iterable[list[str]]) -> Iterator[tuple[str, str]]:
-    return ((words[0], "".join(words[1:])) for words in lines if words)
+    rows = (line.split(maxsplit=1) for line in lines[:-1] if not line.startswith("#"))
+    pieces = ((words[0], squeeze("".join(words[1:]))) for words in rows)
+    return Rows(*gather(pieces), kind, states, dots="gap", recoded=recoded)
 
 
 def write_clustal(sequences: Mapping[str, str], tag: str) -> str:
@@ -65,6 +71,5 @@ def write_clustal(sequences: Mapping[str, str], tag: str) -> str:
 def write_stockholm(sequences: Mapping[str, str], tag: str) -> str:
     refuse_names(sequences, r"\s|^#|^//", "Stockholm", "with blanks or that start with # or //")
     width = max(map(len, sequences)) + 2
-    remarks = [f"#=GF CC {tag}"] if tag else []
-    rows = (name.ljust(width) + row for name, row in sequences.items())
-    return "\n".join(["# STOCKHOLM 1.0", *remarks, *rows, "//", ""])
+    start = "# STOCKHOLM 1.0\n" + f"#=GF CC {tag}\n" * bool(tag)
+    return join_rows((name.ljust(width) for name in sequences), sequences.values(), start, "//\n")

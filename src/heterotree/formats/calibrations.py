@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 
 from heterotree.data.taxon_match import match_names
 from heterotree.errors import InputError
-from heterotree.formats.files import naming
+from heterotree.formats.files import naming, split_lines
 from heterotree.formats.statements import QUOTED, unquote
 from heterotree.formats.tables import QUOTED_NAME, plain_name
 from heterotree.formats.times import OPEN, Span, TimeReader, find_ends, has_calendar_dates
@@ -95,7 +95,7 @@ def parse_calibrations(text: str, known: KnownNames, dates: bool) -> Calibration
     times = TimeReader(dates, whole_years=dates and has_calendar_dates(text))
     lines = [
         (f"line {number}", line)
-        for number, raw in enumerate(text.translate(_QUOTES).split("\n"), 1)
+        for number, raw in enumerate(split_lines(text.translate(_QUOTES)), 1)
         if (line := _COMMENT.sub("", raw)).strip(' \t,;"')
     ]
     if any(re.match(r"\s*mrca\s*=", line, re.IGNORECASE) for _, line in lines):

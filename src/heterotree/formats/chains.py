@@ -14,7 +14,7 @@ import numpy as np
 from heterotree.data.arrays import Floats
 from heterotree.data.tree import Tree
 from heterotree.errors import InputError
-from heterotree.formats.files import naming, read_text
+from heterotree.formats.files import naming, read_text, split_lines
 from heterotree.formats.statements import is_nexus, unquote
 from heterotree.formats.trees import parse_trees
 
@@ -78,7 +78,7 @@ def parse_trace(text: str) -> Trace:
             f"the header {header[0][:80]!r} does not give each column a name of its own. "
             "Correct it, and separate the names with tabs."
         )
-    lines = text[header.end() :].replace('"', "").split("\n")
+    lines = split_lines(text[header.end() :].replace('"', ""))
     if _breaks_off(lines, mark, len(names)):
         lines.pop()
     rows = []

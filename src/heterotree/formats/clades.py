@@ -17,7 +17,7 @@ from os import PathLike
 from heterotree.data.names import list_names
 from heterotree.data.taxon_match import match_names
 from heterotree.errors import InputError
-from heterotree.formats.files import naming, read_text
+from heterotree.formats.files import MAX_TABLE_CHARACTERS, naming, read_text, split_lines
 from heterotree.formats.statements import QUOTED, unquote
 
 _GROUP_HEADING = re.compile(r"(?i)(clade|group)s?([ _]name)?")
@@ -40,14 +40,14 @@ class Clades:
 def read_clades(path: str | PathLike[str], names: Collection[str]) -> Clades:
     """The groups and hypotheses in a file, among the taxa `names`."""
     with naming(path):
-        return parse_clades(read_text(path), names)
+        return parse_clades(read_text(path, MAX_TABLE_CHARACTERS), names)
 
 
 def parse_clades(text: str, names: Collection[str]) -> Clades:
     known = set(names)
     lines = [
         (number, line.replace("\xa0", " "))
-        for number, line in enumerate(text.splitlines(), 1)
+        for number, line in enumerate(split_lines(text), 1)
         if line.strip(" " + _SEPARATORS) and not re.fullmatch(r"sep=.", line)
     ]
     separator = max(_SEPARATORS, key=lambda each: sum(each in line for _, line in lines))

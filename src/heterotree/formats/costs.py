@@ -8,7 +8,7 @@ import numpy as np
 
 from heterotree.data.arrays import Floats
 from heterotree.errors import InputError
-from heterotree.formats.files import naming, read_text
+from heterotree.formats.files import MAX_TABLE_CHARACTERS, naming, read_text, split_lines
 from heterotree.formats.statements import is_nexus, nexus_commands
 
 MAX_COST = 1000
@@ -33,7 +33,7 @@ class CostMatrix:
 
 def read_costs(path: str | PathLike[str]) -> CostMatrix:
     with naming(path):
-        return parse_costs(read_text(path))
+        return parse_costs(read_text(path, MAX_TABLE_CHARACTERS))
 
 
 def parse_costs(text: str) -> CostMatrix:
@@ -89,7 +89,7 @@ def _plain(cell: str) -> str:
 def _table(text: str) -> list[_Row]:
     """The lines of the matrix, without any title above it or remark below it."""
     rows: list[_Row] = []
-    for number, whole in enumerate(text.upper().splitlines(), 1):
+    for number, whole in enumerate(split_lines(text.upper()), 1):
         line = re.sub(r"""["']""", "", _COMMENT.split(whole)[0]).strip()
         if re.search(r"[;\t]|\d\s+\d", line):  # then commas are not what parts the cells
             line = re.sub(r"(?<=\d),(?=\d\d?\b)", ".", line)

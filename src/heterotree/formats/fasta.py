@@ -3,7 +3,10 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from heterotree.formats.rows import Rows, read_alphabet_tag, refuse_names, squeeze
+from heterotree.errors import InputError
+from heterotree.formats.rows import Rows, join_rows, read_alphabet_tag, refuse_names, squeeze
+
+MAX_RECORDS = 2_000_000
 
 _COMMENTS = re.compile(r"(?:\s*+[;#][^\n]*+)*+\s*+")
 _COMMENT_LINE = re.compile(r"^[;#].*", re.MULTILINE)
@@ -31,6 +34,8 @@ def parse(text: str) -> Rows:
             squeeze(_COMMENT_LINE.sub("", body) if ";" in body or "#" in body else body)
         )
         start = end
+        if len(headers) == 100_000 and text.count("\n>") >= MAX_RECORDS:  # counting takes time
+            raise InputError(f"it holds over {MAX_RECORDS:,} sequences. Split it into parts.")
     headers[0], kind, states, recoded = read_alphabet_tag(headers[0])
     names = _names(headers)
     notes: tuple[str, ...] = ()
@@ -58,6 +63,4 @@ def write(sequences: Mapping[str, str], tag: str) -> str:
     if _names(names) != names:
         refuse_names(names, r"\s", "FASTA", "with blanks, which start a description")
     headers = [f"{names[0]} {tag}".strip(), *names[1:]]
-    return "".join(
-        f">{header}\n{row}\n" for header, row in zip(headers, sequences.values(), strict=True)
-    )
+    return join_rows([f">{header}\n" for header in headers], sequences.values())

@@ -11,8 +11,14 @@ from os import PathLike
 from typing import Any
 
 from heterotree.errors import InputError
+from heterotree.runs.memory import require_memory
 
 MAX_CHARACTERS = 2_000_000_000
+MAX_TABLE_CHARACTERS = 100_000_000  # for lists and tables, which are read word by word
+
+_BYTES_PER_CHARACTER = 4  # the text, its rows and their codes are held at once
+_BYTES_PER_LINE = 150
+_FEW_BYTES = 1e7  # not worth asking the system about
 
 _OPENERS: dict[bytes, Callable[..., Any]] = {
     b"\x1f\x8b": gzip.open,
@@ -30,10 +36,32 @@ def naming(source: object) -> Iterator[None]:
         raise type(error)(f"{source}: {error}") from None
 
 
-def read_text(path: str | PathLike[str]) -> str:
-    """All that `open_text` gives."""
+def require_room(size: float, what: str) -> None:
+    """Refuse to read what takes `size` bytes, unless they fit in memory."""
+    if size > _FEW_BYTES:
+        require_memory(size / 1e6, what, "Check that it is the right file")
+
+
+def read_text(path: str | PathLike[str], most: int = MAX_CHARACTERS) -> str:
+    """All that `open_text` gives. The limits apply as it comes, since a small file can be huge."""
+    pieces, size = [], 0
     with open_text(path) as stream:
-        return _read_to_limit(stream)
+        while piece := stream.read(1 << 22):
+            pieces.append(piece)
+            size += len(piece)
+            if size > most:
+                raise InputError(f"it holds over {most:,} characters. Split it into parts.")
+            require_room(size * _BYTES_PER_CHARACTER, f"reading its first {size:,} characters")
+    return "".join(pieces)
+
+
+def split_lines(text: str) -> list[str]:
+    lines = text.split("\n", 100_000)
+    if len(lines) > 100_000:  # only then is it worth counting them first
+        count = len(lines) + lines[-1].count("\n")
+        require_room(count * _BYTES_PER_LINE, f"reading its {count:,} lines")
+        lines += lines.pop().split("\n")
+    return lines
 
 
 @contextmanager
@@ -48,19 +76,9 @@ def open_text(path: str | PathLike[str]) -> Iterator[io.TextIOWrapper]:
     except UnicodeDecodeError:
         raise InputError(
             "this is not UTF-8 text. Save it as plain text in UTF-8; "
-            "gzip, bzip2 and xz files are read, but other archives must be unpacked first."
+            "gzip, bzip2 and xz files are read, but zip and other archives must be unpacked first."
         ) from None
     except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
         if isinstance(error, OSError) and error.strerror:
             raise InputError(f"cannot be read ({error.strerror}). Check the path.") from None
         raise InputError(f"the compressed data are damaged ({error}). Copy it again.") from None
-
-
-def _read_to_limit(stream: io.TextIOBase) -> str:
-    pieces, size = [], 0
-    while piece := stream.read(1 << 22):
-        pieces.append(piece)
-        size += len(piece)
-        if size > MAX_CHARACTERS:
-            raise InputError(f"it holds over {MAX_CHARACTERS:,} characters. Split it into parts.")
-    return "".join(pieces)

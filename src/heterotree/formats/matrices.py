@@ -8,10 +8,12 @@ import csv
 import io
 import math
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
+from functools import partial
 from itertools import product
 from os import PathLike
+from typing import TextIO
 
 import numpy as np
 
@@ -19,11 +21,14 @@ from heterotree.data.arrays import Floats
 from heterotree.data.distances import MAX_TAXA, ROUNDING, DistanceMatrix, checked_matrix
 from heterotree.data.names import check_names
 from heterotree.errors import InputError
-from heterotree.formats.files import naming, open_text
+from heterotree.formats.files import naming, open_text, require_room
 from heterotree.formats.statements import QUOTED, quote, unquote
 
 _Lines = Iterator[tuple[int, str]]
-_Opener = Callable[[], AbstractContextManager[Iterable[str]]]
+_Opener = Callable[[], AbstractContextManager[TextIO]]
+
+MAX_LINE = 10_000_000  # characters
+MAX_EMPTY_LINES = 100_000  # in a row
 
 _START = 1 << 22  # characters that hold the first two lines of any matrix
 _LONG_LINE = 4000  # characters; a kernel is worth loading from here on
@@ -76,8 +81,16 @@ def parse_matrix(text: str) -> DistanceMatrix:
     return _read(lambda: io.StringIO(text, newline=None))
 
 
-def _numbered(stream: Iterable[str]) -> _Lines:
-    return ((number, line) for number, line in enumerate(stream, 1) if _CONTENT.search(line))
+def _numbered(stream: TextIO) -> _Lines:
+    last = 0
+    for number, line in enumerate(iter(partial(stream.readline, MAX_LINE + 1), ""), 1):
+        if len(line) > MAX_LINE:
+            raise InputError(f"line {number:,} has over {MAX_LINE:,} characters. Wrap its row.")
+        if _CONTENT.search(line):
+            last = number
+            yield number, line
+        elif number - last > MAX_EMPTY_LINES:
+            raise InputError(f"it has over {MAX_EMPTY_LINES:,} empty lines in a row. Remove them.")
 
 
 def _header(lines: _Lines) -> tuple[int, str, list[str]] | None:
@@ -152,8 +165,9 @@ def _read(opener: _Opener) -> DistanceMatrix:
             "with a row of their names."
         )
     start, delimiter, names = header
+    require_room(8 * len(names) ** 2, f"a matrix of {len(names):,} taxa")
 
-    def rows(stream: Iterable[str]) -> _Lines:
+    def rows(stream: TextIO) -> _Lines:
         return (each for each in _numbered(stream) if each[0] > start)
 
     if any(names):
@@ -168,6 +182,7 @@ def _read(opener: _Opener) -> DistanceMatrix:
             except InputError as error:
                 # A name that took in a distance can make one row fit by chance.
                 failures.append((reading.progress - (namer is not _NAMERS[0]), str(error)))
+                del reading  # before the next one takes as much memory
                 continue
         first, *rest = reading.names
         if _is_zero(first) and all(re.fullmatch(r"\d*\.\d{3,}", name) for name in rest):

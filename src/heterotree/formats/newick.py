@@ -2,6 +2,7 @@
 
 import math
 import re
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -13,6 +14,8 @@ from heterotree.data.tree import Tree
 from heterotree.errors import InputError
 from heterotree.formats.annotations import format_comments, node_compositions
 from heterotree.formats.statements import QUOTED, quote, unquote
+
+MAX_NODES = 2_000_000
 
 # A bracket or comma, the label after it, and whatever else comes before the next one.
 _STEP = re.compile(rf"([(),])\s*+({QUOTED}|[^(),:]*+)([^(),]*+)")
@@ -71,6 +74,8 @@ def parse_newick(
         raise InputError(
             f"a tree starts with a parenthesis, not with {text[:30]!r}. Give Newick or NEXUS trees."
         )
+    if len(text) > MAX_NODES and max(map(text.count, "()")) + text.count(",") > MAX_NODES:
+        raise InputError(f"it has over {MAX_NODES:,} nodes. Give a smaller tree.")
     if _DECIMAL_COMMA.search(text) and not re.search(r":\s*-?\d*\.", text):
         raise InputError("the branch lengths have decimal commas. Write them with points.")
 
@@ -109,7 +114,8 @@ def parse_newick(
             f"it ends at {text[-30:]!r} before every parenthesis is closed "
             f"({len(open_clades)} still open). Check that the file is complete."
         )
-    names = tuple(translation.get(labels[tip], labels[tip]) for tip in tips)
+    # The trees of a sample then share their names, which halves its memory.
+    names = tuple([sys.intern(translation.get(labels[tip], labels[tip])) for tip in tips])
     check_names(names)
     # A composition at the root says that the root means something, however many children it has.
     rooted = len(children) == 2 or bool(compositions) if rooted is None else rooted

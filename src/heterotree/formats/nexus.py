@@ -6,13 +6,15 @@ from collections.abc import Mapping
 from heterotree.data.alphabet import Alphabet, Kind
 from heterotree.data.names import check_names
 from heterotree.errors import InputError
-from heterotree.formats.assumptions import COMMANDS, assumption_notes
+from heterotree.formats.assumptions import COMMANDS, read_assumptions
+from heterotree.formats.files import split_lines
 from heterotree.formats.rows import (
     Rows,
     alphabet_tag,
     check_size,
     count_sites,
     gather,
+    join_rows,
     read_alphabet_tag,
     squeeze,
 )
@@ -39,10 +41,10 @@ _NEEDS_QUOTES = re.compile(r"""[\s()\[\]{}/\\,;:=*'"`+<>-]|^\d+$""")
 def parse(text: str) -> Rows:
     settings: dict[str, str] = {}
     found = []
-    notes: list[str] = []
+    assumed = []
     for block, command, statement in nexus_commands(text):
         if command in COMMANDS:
-            notes += assumption_notes(command, statement.text)
+            assumed.append((command, statement))
         elif block not in ("taxa", "data", "characters"):
             continue
         elif command in ("dimensions", "format"):
@@ -68,14 +70,16 @@ def parse(text: str) -> Rows:
             f"the first row, {names[0]}, holds the MATCHCHAR {settings['matchchar']!r} and so has "
             "nothing to match. Spell that row out."
         )
+    assumptions, notes = read_assumptions(assumed, names, count_sites(sequences[0]))
     return Rows(
         names,
-        [sequence.translate(meanings) for sequence in sequences],
+        [_translate(sequence, meanings) for sequence in sequences],
         kind,
         "" if kind in ("dna", "protein") else _states(settings),
         "match" if "matchchar" in settings else "judge",
-        tuple(notes),
-        recoded=read_alphabet_tag(text[:_HEAD])[3],
+        notes,
+        read_alphabet_tag(text[:_HEAD])[3],
+        assumptions,
     )
 
 
@@ -120,7 +124,7 @@ def _count(settings: Mapping[str, str], key: str) -> int:
 
 def _read_matrix(matrix: str, settings: Mapping[str, str]) -> tuple[list[str], list[str]]:
     sites = _count(settings, "nchar")
-    named = filter(None, map(_NAME.match, matrix.split("\n")))
+    named = filter(None, map(_NAME.match, split_lines(matrix)))
     pieces = [(unquote(line[1]), squeeze(line.string[line.end() :])) for line in named]
     names, sequences = gather(pieces)
     taxa = _count(settings, "ntax") if "ntax" in settings else None
@@ -140,7 +144,8 @@ def _read_by_count(matrix: str, sites: int) -> tuple[list[str], list[str]]:
     names: list[str] = []
     pieces: list[list[str]] = []
     room = 0
-    for word in _WORD.findall(matrix):
+    for found in _WORD.finditer(matrix):
+        word = found[0]
         piece = squeeze(word)
         size = count_sites(piece)
         if room <= 0 or (room < sites and size > room):
@@ -165,6 +170,11 @@ def _meanings(settings: Mapping[str, str]) -> dict[int, str]:
         meanings[settings[key]] = symbol
     either_case = {key.swapcase(): to for key, to in meanings.items() if key.isascii()} | meanings
     return {ord(key): to for key, to in either_case.items()}
+
+
+def _translate(sequence: str, meanings: dict[int, str]) -> str:
+    changes = any(chr(key) != to and chr(key) in sequence for key, to in meanings.items())
+    return sequence.translate(meanings) if changes else sequence
 
 
 def _states(settings: Mapping[str, str]) -> str:
@@ -194,8 +204,7 @@ def write(sequences: Mapping[str, str], alphabet: Alphabet) -> str:
         f"  DIMENSIONS NTAX={len(rows)} NCHAR={count_sites(rows[0])};",
         f"  FORMAT DATATYPE={datatype} MISSING=? GAP=-;",
         "  MATRIX",
-        *(f"  {name.ljust(width)}{row}" for name, row in zip(names, rows, strict=True)),
-        "  ;",
-        "END;",
+        "",
     ]
-    return "\n".join([*lines, ""])
+    heads = (f"  {name.ljust(width)}" for name in names)
+    return join_rows(heads, rows, "\n".join(lines), "  ;\nEND;\n")

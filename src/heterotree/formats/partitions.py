@@ -12,17 +12,13 @@ from heterotree.data.arrays import Ints
 from heterotree.data.names import list_names, listing
 from heterotree.data.partitions import Part
 from heterotree.errors import InputError
-from heterotree.formats.files import naming
+from heterotree.formats.files import naming, split_lines
+from heterotree.formats.site_sets import SiteSets, definition
 from heterotree.formats.statements import QUOTED, is_nexus, nexus_commands, quote, unquote
-
-MAX_SETS_PER_SITE = 100  # on average, over all the sets that a file defines
 
 # IQ-TREE's name for its fitted models. Its braces there hold no rates, but the lengths of trees
 # from which each part's absent taxa are pruned.
 _IQTREE_SCHEME = "mymodels"
-_RANGE = r"(\d{1,12})(?:\s*[-\u2010-\u2015\u2212]\s*(\d{1,12}|\.|end)(?:\s*[\\/]\s*(\d{1,12}))?)?"
-_MEMBER = re.compile(rf"{_RANGE}(?![^\s,])|{QUOTED}|[^\s,]+", re.IGNORECASE)
-_HEAD = re.compile(rf"(\*?)\s*({QUOTED}|[^=(]+?)\s*(?:\(([^)]*)\)\s*)?=")
 _FILE = re.compile(rf"\s*({QUOTED}|[^:]+):")
 _DATA_TYPE = re.compile(r"\s*(DNA|NT|AA|PROT|BIN|MORPH|CODON\d*|NT2AA\d*)\s*,", re.IGNORECASE)
 _RATE = re.compile(r"\{([^{}]*)\}\s*\Z")
@@ -76,8 +72,7 @@ def _check_disjoint(file: PartitionFile, num_sites: int) -> None:
 
 class _Reader:
     def __init__(self, num_sites: int, is_model: Callable[[str], bool]) -> None:
-        self._num_sites, self._is_model = num_sites, is_model
-        self._room = MAX_SETS_PER_SITE * max(num_sites, 10_000)
+        self._lists, self._is_model = SiteSets(num_sites), is_model
         self._sets: dict[str, Part] = {}  # by their names in lower case
         self._files: set[str] = set()
 
@@ -88,7 +83,7 @@ class _Reader:
 
     def _raxml(self, text: str) -> list[Part]:
         parts = []
-        for number, whole in enumerate(text.split("\n"), 1):
+        for number, whole in enumerate(split_lines(text), 1):
             line = re.sub(r"(?:\A|\s)#.*", "", whole).strip().rstrip(";")
             if not line:
                 continue
@@ -115,7 +110,11 @@ class _Reader:
                 chosen = unquote(found[1]).lower() if found else chosen
             elif command in ("charset", "charpartition", "partition"):
                 with naming(f"line {statement.line}"):
-                    starred, name, body = _definition(command, statement.text)
+                    starred, name, vector, body = definition(command, statement.text)
+                    if vector:
+                        raise InputError(
+                            f"{command.upper()} (VECTOR) is not supported. Give ranges of sites."
+                        )
                     if command == "charset":
                         self._define(name, body)
                         continue
@@ -144,6 +143,7 @@ class _Reader:
         part = Part(name, self._sites(body[kind.end() :] if kind else body), kind and kind[1])
         if not np.array_equal(self._sets.setdefault(name.lower(), part).sites, part.sites):
             raise InputError(f"'{name}' is defined again, with other sites. Rename one of the two.")
+        self._lists.named[name.lower()] = part.sites
 
     def _scheme(self, command: str, body: str) -> list[Part]:
         if command == "partition":  # MrBayes starts with the number of parts, and has no labels
@@ -166,37 +166,7 @@ class _Reader:
         return parts
 
     def _sites(self, text: str, earlier: Sequence[Part] = ()) -> Ints:
-        pieces = [np.empty(0, np.int64)]
-        for member in _MEMBER.finditer(text):
-            word = unquote(member[0]).lower()
-            if member[1]:
-                pieces.append(self._range(member))
-            elif word in self._sets:
-                pieces.append(self._sets[word].sites)
-            elif word in ("*", "all", "remainder"):
-                taken = [part.sites for part in earlier if word == "remainder"]
-                pieces.append(np.setdiff1d(range(self._num_sites), np.hstack([[-1], *taken])))
-            else:
-                raise InputError(
-                    f"{member[0][:60]!r} is neither a range of sites, such as 1-300 or 3-300\\3, "
-                    "nor a set defined above. Correct it, or add a missing ';' or ','."
-                )
-            self._room -= len(pieces[-1])
-            if self._room < 0:
-                raise InputError(
-                    f"the sets name each site over {MAX_SETS_PER_SITE} times. Remove unused sets."
-                )
-        return np.unique(np.concatenate(pieces))
-
-    def _range(self, found: re.Match[str]) -> Ints:
-        first, end, stride = int(found[1]), found[2] or found[1], int(found[3] or 1)
-        last = int(end) if end.isdigit() else self._num_sites
-        if not 1 <= first <= last <= self._num_sites or stride == 0:
-            raise InputError(
-                f"{found[0]} does not fit the alignment, which has sites 1 to {self._num_sites}. "
-                "Give a rising range within them, and check that the file is for this alignment."
-            )
-        return np.arange(first - 1, last, stride)
+        return self._lists.read(text, (part.sites for part in earlier))
 
 
 class _ModelReader(_Reader):
@@ -212,16 +182,6 @@ def read_rate(text: str) -> float:
     if not 1e-12 <= rate <= 1e12:
         raise InputError(f"the rate {{{text[:30]}}} is not a number above 0. Correct or remove it.")
     return rate
-
-
-def _definition(command: str, text: str) -> tuple[bool, str, str]:
-    """Whether it is starred, its name, and what follows the equals sign."""
-    head = _HEAD.match(text)
-    if not head:
-        raise InputError(f"{command.upper()} lacks its name or '='. Write '{command} NAME = ...;'.")
-    if re.search(r"(?i)\bvector\b", head[3] or ""):
-        raise InputError(f"{command.upper()} (VECTOR) is not supported. List the sites as ranges.")
-    return bool(head[1]), unquote(head[2]), text[head.end() :]
 
 
 def _choose(names: list[str], chosen: str | None) -> str:

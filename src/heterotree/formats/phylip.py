@@ -4,10 +4,21 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import dropwhile, filterfalse, takewhile
 
 from heterotree.data.alphabet import Alphabet
 from heterotree.errors import InputError
-from heterotree.formats.rows import Rows, check_size, commonest, count_sites, refuse_names, squeeze
+from heterotree.formats.files import split_lines
+from heterotree.formats.rows import (
+    Rows,
+    check_size,
+    commonest,
+    count_sites,
+    join_rows,
+    refuse_names,
+    squeeze,
+)
 from heterotree.formats.symbols import encode
 
 MAX_NAME = 1000
@@ -27,31 +38,22 @@ _NAMERS: tuple[_Namer, ...] = (
 
 
 @dataclass(frozen=True)
-class _Line:
-    text: str
-    squeezed: str
-
-    def split(self, namer: _Namer) -> tuple[str, str]:
-        name = namer(self.text)
-        return name, self.squeezed[len(squeeze(name)) :]
-
-
-@dataclass(frozen=True)
 class _Reading:
     """The file as one dialect sees it: each taxon's name, and its piece of each of its lines."""
 
     names: list[str]
     pieces: list[list[str]]
 
-    def lengths(self) -> list[int]:
-        return [sum(map(count_sites, parts)) for parts in self.pieces]
-
+    @cached_property
     def sequences(self) -> list[str]:
-        return ["".join(parts) for parts in self.pieces]
+        return [squeeze("".join(parts)) for parts in self.pieces]
+
+    def lengths(self) -> list[int]:
+        return list(map(count_sites, self.sequences))
 
     def is_regular(self) -> bool:
         """Whether every sequence is wrapped at the same sites, as programs wrap them."""
-        return len({tuple(map(count_sites, parts)) for parts in self.pieces}) == 1
+        return len({tuple(map(_size, parts)) for parts in self.pieces}) == 1
 
 
 def recognizes(text: str) -> bool:
@@ -70,23 +72,26 @@ def parse(text: str) -> Rows:
         )
     if not taxa or not sites:
         raise InputError(f"the header says {taxa} taxa and {sites} sites: the alignment is empty.")
-    body = text[header.end() :].partition("\n//")[0].split("\n")  # PAML allows notes after //
-    lines = [_Line(line, squeeze(line)) for line in body if line and not line.isspace()]
+    body = split_lines(text)[text.count("\n", 0, header.end()) + 1 :]
+    if "/" in text:  # PAML allows notes after //
+        body = list(takewhile(lambda line: not line.startswith("//"), body))
+    lines = list(filterfalse(str.isspace, filter(None, body)))
     if "G" in flags:
         lines = _without_gene_lines(lines, sites)
 
-    fits: list[_Reading] = []
-    for reading in _readings(lines, taxa, sites, flags):
-        if len(reading.names) == taxa and set(reading.lengths()) == {sites} and reading not in fits:
-            fits.append(reading)
+    fits = [
+        reading
+        for reading in _readings(lines, taxa, sites, flags, only_fitting=True)
+        if len(reading.names) == taxa and set(reading.lengths()) == {sites}
+    ]
     if not fits:
         _explain(body, lines, taxa, sites, flags)
+    if len(fits) > 1:
+        fits = [fit for fit in fits if fit.is_regular()] or fits
     candidates: list[Rows] = []
     unknown = {ord(symbol): "?" for symbol in "*Xx" if symbol.upper() not in states}
-    for fit in [fit for fit in fits if fit.is_regular()] or fits:
-        sequences = (
-            [row.translate(unknown) for row in fit.sequences()] if states else fit.sequences()
-        )
+    for fit in fits:
+        sequences = [row.translate(unknown) for row in fit.sequences] if states else fit.sequences
         rows = Rows(
             fit.names,
             sequences,
@@ -100,56 +105,78 @@ def parse(text: str) -> Rows:
     return candidates[0] if len(candidates) == 1 else _only_valid(candidates)
 
 
-def _without_gene_lines(lines: list[_Line], sites: int) -> list[_Line]:
+def _size(piece: str) -> int:
+    return count_sites(squeeze(piece))
+
+
+def _after(name: str, line: str) -> str:
+    return line.lstrip()[len(name) :]
+
+
+def _is_number(line: str) -> bool:
+    return squeeze(line).isdigit()
+
+
+def _without_gene_lines(lines: list[str], sites: int) -> list[str]:
     """Skip PAML's "G 3" line, with the genes' lengths on it or each site's gene after it."""
-    if not lines or not re.fullmatch(r"G(\s+\d+)+", lines[0].text.strip()):
+    if not lines or not re.fullmatch(r"G(\s++\d++)++", lines[0].strip()):
         return lines
     skip = 1
-    if len(lines[0].text.split()) == 2:
-        while skip < len(lines) and sites > 0 and lines[skip].squeezed.isdigit():
-            sites -= len(lines[skip].squeezed)
+    if len(lines[0].split()) == 2:
+        while skip < len(lines) and sites > 0 and _is_number(lines[skip]):
+            sites -= _size(lines[skip])
             skip += 1
     return lines[skip:]
 
 
-def _readings(lines: list[_Line], taxa: int, sites: int, flags: str) -> Iterator[_Reading]:
+def _readings(
+    lines: list[str], taxa: int, sites: int, flags: str, only_fitting: bool = False
+) -> Iterator[_Reading]:
+    """With `only_fitting`, those that plainly contradict the header may be left unfinished."""
+    layouts = [lines] if "S" not in flags and len(lines) > taxa else []
+    # PAML puts the number of its first site on a line above each block.
+    if layouts and _is_number(lines[taxa]):
+        unnumbered = list(filterfalse(_is_number, lines[taxa:]))
+        layouts += [lines[:taxa] + unnumbered] * bool(unnumbered)
+    tried = []
     for namer in _NAMERS:
-        if "I" not in flags or len(lines) == taxa:
-            yield _sequential(lines, sites, namer)
-        if "S" not in flags and len(lines) > taxa:
-            yield _interleaved(lines, taxa, namer)
-            # PAML puts the number of its first site on a line above each block.
-            unnumbered = [line for line in lines[taxa:] if not line.squeezed.isdigit()]
-            if 0 < len(unnumbered) < len(lines) - taxa:
-                yield _interleaved(lines[:taxa] + unnumbered, taxa, namer)
+        names = list(map(namer, lines[:taxa]))
+        is_new = names not in tried
+        tried.append(names)
+        if is_new if len(lines) == taxa else "I" not in flags:
+            yield _sequential(lines, sites, namer, taxa if only_fitting else None)
+        if is_new:
+            yield from (_interleaved(layout, taxa, namer) for layout in layouts)
 
 
-def _sequential(lines: Sequence[_Line], sites: int, namer: _Namer) -> _Reading:
-    """Each taxon takes lines for as long as they fit within `sites`."""
+def _sequential(lines: list[str], sites: int, namer: _Namer, taxa: int | None = None) -> _Reading:
+    """Each taxon takes lines while they fit within `sites`. With `taxa`, a misfit ends it."""
     names: list[str] = []
     pieces: list[list[str]] = []
     room = 0
     for line in lines:
-        piece = line.squeezed
-        if room <= 0 or (room < sites and count_sites(piece) > room):
-            name, piece = line.split(namer)
-            names.append(name)
+        if room <= 0 or (room < sites and _size(line) > room):
+            if taxa and (room or len(names) == taxa):
+                return _Reading([], [])
+            names.append(namer(line))
             pieces.append([])
-            room = sites
+            room, piece = sites, squeeze(_after(names[-1], line))
+        else:
+            piece = squeeze(line)
         pieces[-1].append(piece)
         room -= count_sites(piece)
     return _Reading(names, pieces)
 
 
-def _interleaved(lines: Sequence[_Line], taxa: int, namer: _Namer) -> _Reading:
+def _interleaved(lines: list[str], taxa: int, namer: _Namer) -> _Reading:
     """Lines go to the taxa in turn. Later blocks may repeat the names."""
-    names = [namer(line.text) for line in lines[:taxa]]
-    repeated = all(namer(line.text) == names[row % taxa] for row, line in enumerate(lines))
-    pieces = [
-        line.split(namer)[1] if repeated or row < taxa else line.squeezed
-        for row, line in enumerate(lines)
-    ]
-    return _Reading(names, [pieces[row::taxa] for row in range(taxa)])
+    names = [namer(line) for line in lines[:taxa]]
+    repeated = all(namer(line) == names[row % taxa] for row, line in enumerate(lines))
+    pieces = [lines[row::taxa] for row in range(taxa)]
+    for name, parts in zip(names, pieces, strict=True):
+        named = len(parts) if repeated else 1
+        parts[:named] = [_after(name, line) for line in parts[:named]]
+    return _Reading(names, pieces)
 
 
 def _only_valid(fits: Sequence[Rows]) -> Rows:
@@ -169,15 +196,15 @@ def _only_valid(fits: Sequence[Rows]) -> Rows:
     return (valid or fits)[0]
 
 
-def _explain(body: Sequence[str], lines: list[_Line], taxa: int, sites: int, flags: str) -> None:
+def _explain(body: Sequence[str], lines: list[str], taxa: int, sites: int, flags: str) -> None:
     """Raise the error of the reading that comes closest to the header."""
-    if any(line.text.split()[:2] == [str(taxa), str(sites)] for line in lines):
+    if any(line.split(maxsplit=2)[:2] == [str(taxa), str(sites)] for line in lines):
         raise InputError("it holds several alignments. Put each in a file of its own.")
     readings = list(_readings(lines, taxa, sites, flags))
     # The header's counts may be the fault, so also go by the layout alone.
     readings.append(_sequential(lines, 0, _NAMERS[0]))
-    first_block = re.split(r"\n\s*\n", "\n".join(body).strip(), maxsplit=1)[0].count("\n") + 1
-    if first_block < len(lines):
+    first_block = len(list(takewhile(str.strip, dropwhile(lambda line: not line.strip(), body))))
+    if 0 < first_block < len(lines):
         readings += [_interleaved(lines, first_block, namer) for namer in _NAMERS]
 
     def closeness(reading: _Reading) -> tuple[int, bool, float]:
@@ -186,7 +213,7 @@ def _explain(body: Sequence[str], lines: list[_Line], taxa: int, sites: int, fla
         return lengths.count(sites), len(lengths) == taxa, alike
 
     best = max(readings, key=closeness)
-    check_size(best.names, best.sequences(), (taxa, "the header"), (sites, "the header"))
+    check_size(best.names, best.sequences, (taxa, "the header"), (sites, "the header"))
     raise InputError(f"the layout contradicts the option {flags} in the header. Remove the option.")
 
 
@@ -211,4 +238,4 @@ def write(sequences: Mapping[str, str], tag: str) -> str:
         )
     width = max(10, max(map(len, sequences)) + 2)
     header = f"{len(sequences)} {max(map(len, sequences.values()))}\n"
-    return header + "".join(f"{name.ljust(width)}{row}\n" for name, row in sequences.items())
+    return join_rows((name.ljust(width) for name in sequences), sequences.values(), header)

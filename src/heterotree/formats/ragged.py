@@ -12,7 +12,7 @@ from heterotree.data.arrays import Codes
 from heterotree.errors import InputError
 from heterotree.formats.alignments import AlignmentFile
 from heterotree.formats.files import naming
-from heterotree.formats.rows import Rows, count_sites, has_sets, squeeze
+from heterotree.formats.rows import Rows, count_sites, has_sets
 from heterotree.formats.sequences import read_rows
 from heterotree.formats.symbols import encode
 
@@ -38,12 +38,13 @@ def read_ragged(path: str | PathLike[str], *, alphabet: Kind | None = None) -> A
     with naming(path):
         format, rows = read_rows(path)
         alignment, notes = _padded(rows, alphabet)
+    if len(rows.assumptions.excluded) or rows.assumptions.deleted:
+        notes += ("All taxa and residues are aligned, even those that the file excludes.",)
     return AlignmentFile(alignment, format, notes)
 
 
 def ragged_from_text(sequences: Mapping[str, str], alphabet: Kind | None) -> SpeltAlignment:
-    rows = Rows(list(sequences), [squeeze(str(row)) for row in sequences.values()])
-    return _padded(rows, alphabet)[0]
+    return _padded(Rows.of_mapping(sequences), alphabet)[0]
 
 
 def _padded(rows: Rows, kind: Kind | None) -> tuple[SpeltAlignment, tuple[str, ...]]:

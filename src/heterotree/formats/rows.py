@@ -2,19 +2,21 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from heterotree.data.alphabet import Alphabet, Kind
 from heterotree.data.names import check_names, list_names, listing
 from heterotree.errors import InputError, UnalignedError
+from heterotree.formats.assumptions import NO_ASSUMPTIONS, Assumptions
 
 STATE_SET = re.compile(r"[{(]([^{}()]{1,80}+)[})]")
 
+_ASCII_BLANKS = "".join(filter(str.isspace, map(chr, range(128))))
 # FASTA, Clustal and Stockholm have no field for the alphabet, nor NEXUS one for recoding, so ours
 # goes in a remark.
-_ALPHABET_TAG = re.compile(r"\[alphabet=(?:(dna|protein)|(states|recoded):(\S+))\]")
+_ALPHABET_TAG = re.compile(r"\[alphabet=(?:(dna|protein)|(states|recoded):(\S{1,100}))\]")
 
 
 @dataclass(frozen=True)
@@ -31,10 +33,21 @@ class Rows:
     dots: Literal["match", "gap", "judge"] = "judge"
     notes: tuple[str, ...] = ()
     recoded: bool = False
+    assumptions: Assumptions = NO_ASSUMPTIONS
+
+    @classmethod
+    def of_mapping(cls, sequences: Mapping[str, str]) -> "Rows":
+        return cls(list(sequences), [squeeze(str(row)) for row in sequences.values()])
 
 
 def squeeze(text: str) -> str:
-    return "".join(text.split())
+    """The text without its blanks and line ends."""
+    if len(text) < 2000 or not text.isascii():
+        return "".join(text.split())
+    for blank in _ASCII_BLANKS:  # a search for one character is many times faster than a split
+        if blank in text:
+            text = text.replace(blank, "")
+    return text
 
 
 def has_sets(sequence: str) -> bool:
@@ -127,6 +140,12 @@ def check_size(
             f"{taxa[1]} says {taxa[0]:,} taxa, but there are {len(names):,} sequences. "
             "Correct the count, and check that the file is complete."
         )
+
+
+def join_rows(heads: Iterable[str], rows: Iterable[str], start: str = "", end: str = "") -> str:
+    """Each row between its head and a line end, copied only once."""
+    parts = (part for head, row in zip(heads, rows, strict=True) for part in (head, row, "\n"))
+    return "".join([start, *parts, end])
 
 
 def refuse_names(names: Iterable[str], unfit: str, format: str, what: str) -> None:

@@ -1,6 +1,5 @@
 """Reading sequences that need not be aligned."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
@@ -14,41 +13,42 @@ from heterotree.data.sequences import Sequences
 from heterotree.errors import InputError
 from heterotree.formats.alignments import parse_rows
 from heterotree.formats.files import naming, read_text
-from heterotree.formats.rows import Rows, has_sets, squeeze
-from heterotree.formats.symbols import check_kind, choose_alphabet, encode, lookup_table
-
-_SAMPLE = 20_000  # symbols that decide the alphabet, taken evenly from the whole file
+from heterotree.formats.rows import Rows, has_sets
+from heterotree.formats.symbols import INVALID, check_kind, detect_alphabet, encode, lookup_table
 
 
 @dataclass(frozen=True)
 class SequenceFile:
-    """Sequences, the format that they came in, and the choices made in reading them."""
+    """Sequences, the format that they came in, and the choices made in reading them.
+
+    `records` names those that `read_genome` joined.
+    """
 
     sequences: Sequences
     format: str
     notes: tuple[str, ...]
+    records: Sequence[str] = ()
 
 
 def read_sequences(path: str | PathLike[str], alphabet: Kind | None = None) -> SequenceFile:
     """A taxon for each record of a file in any alignment format. Gaps are dropped."""
     with naming(path):
-        format, rows = read_rows(path)
+        format, rows = _rows_in_force(path)
         return SequenceFile(_as_taxa(rows, alphabet), format, rows.notes)
 
 
 def read_genome(path: str | PathLike[str], name: str, alphabet: Kind | None = None) -> SequenceFile:
     """All the records of a file as one taxon, with breaks between them."""
     with naming(path):
-        format, rows = read_rows(path)
+        format, rows = _rows_in_force(path)
         records = _encode(rows, alphabet)
     codes = records.codes[0] if records.num_taxa == 1 else records.joined()[0][1:-1]
-    return SequenceFile(Sequences((name,), (codes,), records.alphabet), format, ())
+    return SequenceFile(Sequences((name,), (codes,), records.alphabet), format, (), rows.names)
 
 
 def sequences_from_text(sequences: Mapping[str, str], alphabet: Kind | None = None) -> Sequences:
     """Names and sequences, checked as a file would be."""
-    rows = Rows(list(sequences), [squeeze(str(row)) for row in sequences.values()])
-    return _as_taxa(rows, alphabet)
+    return _as_taxa(Rows.of_mapping(sequences), alphabet)
 
 
 def read_rows(path: str | PathLike[str]) -> tuple[str, Rows]:
@@ -57,6 +57,20 @@ def read_rows(path: str | PathLike[str]) -> tuple[str, Rows]:
     if text.startswith("@"):
         raise InputError("it looks like FASTQ. Give assembled sequences in FASTA.")
     return parse_rows(text)
+
+
+def _rows_in_force(path: str | PathLike[str]) -> tuple[str, Rows]:
+    """Without the taxa and sites that a NEXUS file leaves out."""
+    format, rows = read_rows(path)
+    excluded, deleted = rows.assumptions.excluded, set(rows.assumptions.deleted)
+    if not len(excluded) and not deleted:
+        return format, rows
+    whole = encode(rows)[0]
+    kept = whole.take_sites(np.delete(np.arange(whole.num_sites), excluded)).sequences()
+    names = [name for name in kept if name not in deleted]
+    note = f"Left out, as the file asks: {len(deleted):,} taxa and {len(excluded):,} sites."
+    texts = [kept[name] for name in names]
+    return format, replace(rows, names=names, sequences=texts, notes=(*rows.notes, note))
 
 
 def _as_taxa(rows: Rows, kind: Kind | None) -> Sequences:
@@ -76,27 +90,23 @@ def _encode(rows: Rows, kind: Kind | None) -> Sequences:
     aligned = len(set(map(len, texts))) == 1
     if any(has_sets(text) or (aligned and "." in text) for text in texts):
         return _without_stops(Sequences.of_alignment(encode(rows, kind)[0]), texts)
-    step = sum(map(len, texts)) // _SAMPLE | 1
-    # Records may be shorter than the step, and proteins all start with M.
-    sample = (text[row % step :: step] for row, text in enumerate(texts))
-    seen = Counter("".join(sample).upper())
-    alphabet = choose_alphabet(seen, kind or rows.kind, rows.states)
-    if alphabet.kind == "states":  # a rare state may be missing from the sample
-        alphabet = choose_alphabet(Counter("".join(texts).upper()), "states", rows.states)
+    alphabet = detect_alphabet(texts, kind or rows.kind, rows.states)
+    if alphabet.kind == "states":
         alphabet = replace(alphabet, recoded=rows.recoded)
-    table = bytes(range(256)).upper().translate(lookup_table(alphabet, ())[1])
+    table = lookup_table(alphabet, ())[1]
     codes = (_codes(*record, alphabet, table) for record in zip(rows.names, texts, strict=True))
     return _without_stops(Sequences(tuple(rows.names), tuple(codes), alphabet), texts)
 
 
 def _codes(name: str, text: str, alphabet: Alphabet, table: bytes) -> Codes:
     codes = text.encode().translate(table)
-    if (place := codes.find(0xFF)) >= 0:
+    if (place := codes.find(INVALID)) >= 0:
         raise InputError(
             f"{name} has {text[place]!r} at position {place + 1:,}, which is not a symbol of "
             f"{alphabet.describe()}. Correct it, write ? for an unknown residue, or set --alphabet."
         )
-    return np.frombuffer(codes.replace(b"-".translate(table), b""), np.uint8)
+    gap = b"-".translate(table)
+    return np.frombuffer(codes.translate(None, gap) if gap in codes else codes, np.uint8)
 
 
 def _without_stops(sequences: Sequences, texts: Sequence[str]) -> Sequences:

@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 
 from heterotree.errors import InputError
 
+MAX_NESTING = 1000  # of comments
+
 QUOTED = r"""'[^']*+(?:''[^']*+)*+'|"[^"]*+\""""
 WORD = re.compile(rf"{QUOTED}|[^\s,=]+")
 
 _QUOTED = re.compile(QUOTED)
-_SPECIAL = re.compile(r"""[\[;'"]""")
 _BRACKET = re.compile(r"[\[\]]")
 _WEIGHT = re.compile(r"\[&W\s+([^\]]*)\]", re.IGNORECASE)
 _PI = re.compile(r"""\[\s*&(?:[^\]]*?[,&\s])??pi\s*=\s*("?\{[^}\]]*\}?|[^,\]]*)""", re.IGNORECASE)
@@ -32,16 +33,20 @@ class Statement:
     compositions: tuple[tuple[str, int], ...] = ()
 
 
-def statements(text: str) -> Iterator[Statement]:
+def statements(text: str, start: int = 0) -> Iterator[Statement]:
     """Split at the semicolons that lie outside quotes and comments. Blank parts are skipped."""
     pieces: list[str] = []
     rooted = weight = None
     compositions: list[tuple[str, int]] = []
-    position = kept = counted = size = 0
-    line = 1
+    position = kept = start
+    counted = size = 0
+    line, coming = 1, dict.fromkeys("[;'\"", -1)
     while True:
-        found = _SPECIAL.search(text, position)
-        at, mark = (found.start(), found.group()) if found else (len(text), "")
+        for special, place in coming.items():  # many times faster than a regular expression
+            if place < position:
+                coming[special] = text.find(special, position) % (len(text) + 1)  # or the end
+        at = min(coming.values())
+        mark = text[at : at + 1]
         if mark == "[":
             pieces.append(text[kept:at])
             size += at - kept
@@ -60,7 +65,7 @@ def statements(text: str) -> Iterator[Statement]:
                 end = size + at - kept - (len(body) - len(body.rstrip()))
                 placed = tuple((value, max(end - place, 0)) for value, place in compositions)
                 yield Statement(body.rstrip(), line - body.count("\n"), rooted, weight, placed)
-            if not found:
+            if not mark:
                 return
             pieces, rooted, weight, counted = [], None, None, at
             compositions, size = [], 0
@@ -73,6 +78,11 @@ def _comment_end(text: str, start: int) -> int:
         depth += 1 if bracket.group() == "[" else -1
         if depth == 0:
             return bracket.end()
+        if depth > MAX_NESTING:
+            raise InputError(
+                f"the comments on line {_line(text, start)} are nested over {MAX_NESTING:,} deep. "
+                "Close each '[' with a ']'."
+            )
     raise InputError(f"the comment on line {_line(text, start)} is never closed. Add its ']'.")
 
 
@@ -106,7 +116,8 @@ def is_nexus(text: str) -> bool:
 def nexus_commands(text: str) -> Iterator[tuple[str, str, Statement]]:
     """Each command as (block, command, its arguments), the first two in lower case."""
     block = ""
-    for statement in statements(re.sub(r"(?i)\A(\s*)#nexus", r"\1", text, count=1)):
+    header = re.match(r"(?i)\s*+#nexus", text)
+    for statement in statements(text, header.end() if header else 0):
         word = re.match(r"[A-Za-z]*", statement.text)
         command = word.group().lower() if word else ""
         rest = statement.text[len(command) :].lstrip()

@@ -1,11 +1,12 @@
 """From rows of text to an `Alignment`: choose the alphabet, then look up every symbol.
 
-The rows become a matrix of bytes, with each set of states such as {01} as one byte above ASCII.
-Everything after that works on the 256 byte counts and on one lookup table.
+Each set of states such as {01} becomes one character above ASCII, so that one table of 256 bytes
+gives every code.
 """
 
 import re
 import string
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -14,7 +15,6 @@ import numpy as np
 from heterotree.data.alignment import Alignment
 from heterotree.data.alphabet import (
     DNA,
-    MAX_CODES,
     MAX_STATES,
     PROTEIN,
     STATE_SYMBOLS,
@@ -22,15 +22,15 @@ from heterotree.data.alphabet import (
     Kind,
     state_alphabet,
 )
-from heterotree.data.arrays import Codes
 from heterotree.errors import InputError
 from heterotree.formats.rows import STATE_SET, Rows, check_rows, has_sets
 
 MAX_SETS = 100
+INVALID = 0xFF
 
 _FEWEST_RECODED_SITES = 50
+_SAMPLE = 20_000  # symbols, taken evenly from all rows, that usually settle the alphabet
 _FIRST_SET = 0x80
-_INVALID = 0xFF
 _SYNONYMS = {
     "dna": {"U": "T", "?": "N", "X": "N", "*": "N"},
     "protein": {"?": "X", "U": "X", "O": "X", "*": "X"},
@@ -44,34 +44,34 @@ def encode(rows: Rows, kind: Kind | None = None) -> tuple[Alignment, tuple[str, 
     """The alignment, and notes on how it was read. `kind` overrides the file and detection."""
     check_kind(kind)
     check_rows(rows.names, rows.sequences)
-    cells, sets = _as_bytes(rows)
+    texts, sets = _shorten_sets(rows)
     notes = list(rows.notes)
-    if rows.dots != "gap" and any("." in sequence for sequence in rows.sequences):
-        notes.append(_expand_dots(cells, certain=rows.dots == "match"))
-
-    counts = sum((np.bincount(row, minlength=256) for row in cells), np.zeros(256, dtype=int))
-    seen = {chr(byte): int(counts[byte]) for byte in range(_FIRST_SET) if counts[byte]}
-    seen = dict.fromkeys("".join(sets), 1) | seen
-    alphabet = choose_alphabet(seen, kind or rows.kind, rows.states)
+    if rows.dots != "gap" and any("." in text for text in texts):
+        texts, note = _expand_dots(texts, certain=rows.dots == "match")
+        notes.append(note)
+    alphabet = detect_alphabet(texts, kind or rows.kind, rows.states, "".join(sets))
     alphabet, table = lookup_table(alphabet, sets)
 
-    invalid = np.frombuffer(table, np.uint8) == _INVALID
-    if counts[invalid].any():
-        taxon = next(taxon for taxon, row in enumerate(cells) if invalid[row].any())
-        site = int(invalid[cells[taxon]].argmax())
-        byte = int(cells[taxon, site])
-        symbol = chr(byte) if byte < _FIRST_SET else "{" + sets[byte - _FIRST_SET] + "}"
-        raise _bad_symbol(rows.names[taxon], site, symbol, f"a symbol of {alphabet.describe()}")
-    for row in cells:
-        row[:] = np.frombuffer(row.tobytes().translate(table), np.uint8)
+    cells = np.empty((len(texts), len(texts[0])), np.uint8)
+    for taxon, text in enumerate(texts):
+        codes = text.encode("latin-1").translate(table)
+        if (site := codes.find(INVALID)) >= 0:
+            place = ord(text[site]) - _FIRST_SET
+            symbol = text[site].upper() if place < 0 else "{" + sets[place] + "}"
+            raise _bad_symbol(rows.names[taxon], site, symbol, f"a symbol of {alphabet.describe()}")
+        cells[taxon] = np.frombuffer(codes, np.uint8)
 
-    if rare := [f"{seen[symbol]:,} {symbol}" for symbol in _RARE[alphabet.kind] if symbol in seen]:
-        total = sum(seen.get(symbol, 0) for symbol in _RARE[alphabet.kind])
-        notes.append(f"Rare symbols read as unknown: {total:,} ({', '.join(rare)}).")
+    if rare := {s: count for s in _RARE[alphabet.kind] if (count := _occurrences(s, texts))}:
+        each = ", ".join(f"{count:,} {symbol}" for symbol, count in rare.items())
+        notes.append(f"Rare symbols read as unknown: {sum(rare.values()):,} ({each}).")
     alignment = Alignment(tuple(rows.names), cells, alphabet)
     if alphabet.kind == "states" and (rows.recoded or looks_recoded(alignment)):
         alignment = replace(alignment, alphabet=replace(alphabet, recoded=True))
     return alignment, tuple(notes)
+
+
+def _occurrences(symbol: str, texts: Sequence[str]) -> int:
+    return sum(text.count(s) for s in {symbol, symbol.lower()} for text in texts if s in text)
 
 
 def looks_recoded(alignment: Alignment) -> bool:
@@ -91,7 +91,38 @@ def check_kind(kind: Kind | None) -> None:
         raise InputError(f"--alphabet is '{kind}', but must be dna, protein or states.")
 
 
-def choose_alphabet(seen: Mapping[str, int], kind: Kind | None, states: str = "") -> Alphabet:
+def detect_alphabet(
+    texts: Sequence[str], kind: Kind | None, states: str = "", members: str = ""
+) -> Alphabet:
+    """The alphabet of the rows, and of the `members` of their sets."""
+    if kind in ("dna", "protein"):
+        return DNA if kind == "dna" else PROTEIN
+    step = sum(map(len, texts)) // _SAMPLE | 1
+    # Rows may be shorter than the step, and proteins all start with M.
+    seen = _count_symbols("".join(text[row % step :: step] for row, text in enumerate(texts)))
+    if step > 1 and (kind or not _is_plain(seen)):
+        seen = Counter()
+        for text in texts:
+            for start in range(0, len(text), 1 << 20):
+                seen.update(_count_symbols(text[start : start + (1 << 20)]))
+    return _choose_alphabet(dict.fromkeys(members, 1) | seen, kind, states)
+
+
+def _count_symbols(text: str) -> Counter[str]:
+    counts = np.bincount(np.frombuffer(text.encode("ascii", "ignore").upper(), np.uint8))
+    return Counter({chr(byte): int(counts[byte]) for byte in np.flatnonzero(counts)})
+
+
+def _is_plain(sample: Counter[str]) -> bool:
+    """Whether the sample is so clearly DNA or protein that the rest cannot change the choice."""
+    letters = sum(sample[letter] for letter in string.ascii_uppercase if letter not in "NX")
+    bases = sum(sample[letter] for letter in "ACGTU")
+    amino = sum(sample[letter] for letter in "EFILPQ")
+    clear = bases > 0.95 * letters or amino > 0.15 * letters
+    return letters > 1000 and clear and not any(sample[digit] for digit in string.digits)
+
+
+def _choose_alphabet(seen: Mapping[str, int], kind: Kind | None, states: str = "") -> Alphabet:
     """The alphabet for data with these counts of upper-case symbols.
 
     Shares decide, so that a stray character is reported instead of changing the alphabet.
@@ -133,8 +164,8 @@ def _numbered_states(seen: Mapping[str, int]) -> str:
     return run if run.isdigit() or 2 * len(used) > len(run) else ""
 
 
-def _as_bytes(rows: Rows) -> tuple[Codes, list[str]]:
-    """The upper-case bytes of every row, and the members of each set that they hold."""
+def _shorten_sets(rows: Rows) -> tuple[list[str], list[str]]:
+    """The rows with one character for each set, and the members of each."""
     sets: dict[str, str] = {}
 
     def shorten(found: re.Match[str]) -> str:
@@ -145,20 +176,17 @@ def _as_bytes(rows: Rows) -> tuple[Codes, list[str]]:
             )
         return sets.setdefault(members, chr(_FIRST_SET + len(sets)))
 
-    cells = np.empty((0, 0), np.uint8)
-    for taxon, (name, text) in enumerate(zip(rows.names, rows.sequences, strict=True)):
+    for name, text in zip(rows.names, rows.sequences, strict=True):
         if not text.isascii():
-            site, symbol = next((i, s) for i, s in enumerate(text) if not s.isascii())
-            raise _bad_symbol(name, site, symbol, "a symbol of any alphabet")
-        row = (STATE_SET.sub(shorten, text) if has_sets(text) else text).encode("latin-1").upper()
-        if taxon == 0:
-            cells = np.empty((len(rows.names), len(row)), np.uint8)
-        cells[taxon] = np.frombuffer(row, np.uint8)
-    return cells, list(sets)
+            site = len(re.split(r"[^\0-\x7f]", text, maxsplit=1)[0])
+            raise _bad_symbol(name, site, text[site], "a symbol of any alphabet")
+    texts = [STATE_SET.sub(shorten, text) if has_sets(text) else text for text in rows.sequences]
+    return texts, list(sets)
 
 
-def _expand_dots(cells: Codes, certain: bool) -> str:
-    """Copy the first row over the dots if they stand for it. Return a note on the choice."""
+def _expand_dots(texts: list[str], certain: bool) -> tuple[list[str], str]:
+    """The rows, with the first copied over the dots if they stand for it, and a note on that."""
+    cells = [np.frombuffer(bytearray(text, "latin-1").upper(), np.uint8) for text in texts]
     first, dot = cells[0], ord(".")
     dotted = [row for row in cells if dot in row]
     matches = dot not in first
@@ -170,14 +198,15 @@ def _expand_dots(cells: Codes, certain: bool) -> str:
         repeated = sum(np.count_nonzero(~vague[row] & (row == first)) for row in dotted)
         matches = bool(20 * repeated <= spelt)
     if not matches:
-        return "Dots were read as gaps."
+        return texts, "Dots were read as gaps."
     for row in dotted:
         np.copyto(row, first, where=row == dot)
-    return "Dots were read as copies of the first sequence."
+    texts = [row.tobytes().decode("latin-1") for row in cells]
+    return texts, "Dots were read as copies of the first sequence."
 
 
 def lookup_table(alphabet: Alphabet, sets: Sequence[str]) -> tuple[Alphabet, bytes]:
-    """The alphabet with any codes that `sets` need, and the code of each byte."""
+    """The alphabet with any codes that `sets` need, and the code of each byte, in either case."""
     codes = {symbol: code for code, symbol in enumerate(alphabet.symbols)}
     synonyms = _GAPS | _SYNONYMS[alphabet.kind]
     codes = {symbol: codes[meaning] for symbol, meaning in synonyms.items()} | codes
@@ -189,9 +218,12 @@ def lookup_table(alphabet: Alphabet, sets: Sequence[str]) -> tuple[Alphabet, byt
         if set(members) <= codes.keys()
     }
     alphabet = alphabet.with_sets(masks.values())
-    assert len(alphabet.symbols) <= MAX_CODES
     codes |= {symbol: alphabet.masks.index(mask) for symbol, mask in masks.items()}
-    return alphabet, bytes(codes.get(chr(byte), _INVALID) for byte in range(256))
+    table = bytearray([INVALID]) * 256
+    for symbol, code in codes.items():
+        if len(symbol) == 1:
+            table[ord(symbol)] = code
+    return alphabet, bytes(range(256)).upper().translate(table)
 
 
 def _bad_symbol(name: str, site: int, symbol: str, expected: str) -> InputError:
