@@ -103,9 +103,32 @@ def test_an_empty_sequence_and_one_on_the_other_strand_are_named():
     found = align(rows | {"none": "", "back": reverse_complement(rows["t0"])})
     assert set(found.alignment.sequences()["none"]) == {"-"}
     assert "only gaps, in 'none'." in found.warnings[0]
-    assert "other strand, it seems: 'back'." in found.warnings[1]
-    two = align({"a": rows["t0"], "b": reverse_complement(rows["t1"])})
-    assert "it seems: 'b'." in two.warnings[0]
+    assert "from their relatives: 'back'. They are aligned as their reverse" in found.warnings[1]
+    assert found.alignment.sequences()["back"] == found.alignment.sequences()["t0"]
+    two = {"a": rows["t0"], "b": reverse_complement(rows["t1"])}
+    for options in ({"keep_strands": True}, {"pairwise": "global"}):
+        kept = align(two, **options)
+        assert "aligned as given" in kept.warnings[0]
+        assert bare(kept.alignment.sequences()) == two
+
+
+def test_strands_follow_the_majority_of_each_family_in_any_order():
+    rows, rng = bare(family()), np.random.default_rng(1)
+    back = sorted(rows)[: (len(rows) - 1) // 2]
+    mixed = rows | {name: reverse_complement(rows[name]) for name in back}
+    mixed[back[0]] += "ACGTRYKM" * 5  # the longest, and so the first to be placed
+    strangers = dict.fromkeys("xy", "".join(rng.choice(list("ACGT"), 200)))
+    for order in (mixed | strangers, dict(reversed((mixed | strangers).items()))):
+        assert sorted(align(order).record["reversed"]) == back
+    rna = {name: row.lower().replace("t", "u") for name, row in mixed.items()}
+    found = bare(align(rna).alignment.sequences())[back[0]]
+    assert found == "kmryacgu" * 5 + rows[back[0]].lower().replace("t", "u")
+
+
+def test_infer_turns_a_sequence_before_aligning():
+    rows, options = bare(family()), {"align": True, "model": "JC", "fast": True, "seed": 1}
+    turned = heterotree.infer(rows | {"t1": reverse_complement(rows["t1"])}, **options)
+    assert turned.log_likelihood == heterotree.infer(rows, **options).log_likelihood
 
 
 def test_gaps_fall_between_codons_and_final_stops_share_a_column():

@@ -20,6 +20,7 @@ from heterotree.data.alphabet import DNA, PROTEIN, Alphabet, Kind
 from heterotree.data.arrays import Bools, Codes, Ints
 from heterotree.data.filters import select_sites
 from heterotree.data.names import list_names, listing
+from heterotree.data.strands import reversed_rows
 from heterotree.errors import InputError
 from heterotree.formats.alignments import EXTENSIONS, check_format, format_alignment
 from heterotree.formats.ragged import SpeltAlignment, read_ragged
@@ -72,6 +73,7 @@ class AlignResult(Result):
 
 class _Options(TypedDict, total=False):
     accurate: bool
+    keep_strands: bool
     pairwise: Pairwise | None
     matrix: str | None
     gap_open: float | None
@@ -103,6 +105,7 @@ def align(
     sequences: AlignmentSource,
     *,
     accurate: bool = False,
+    keep_strands: bool = False,
     pairwise: Pairwise | None = None,
     matrix: str | None = None,
     gap_open: float | None = None,
@@ -127,7 +130,8 @@ def align(
     `sequences` is a path, a list of paths whose records are pooled, or a mapping from names to
     sequences. Gaps in them are dropped. Names, their order and residues leave as they came, and
     the result depends on neither that order nor `threads`. `accurate` takes the consensus of
-    five alignments, in about ten times the time.
+    five alignments, in about ten times the time. DNA that is on the other strand from its
+    relatives is reverse-complemented, unless `keep_strands` or `pairwise` is given.
 
     `pairwise` finds the best global, semiglobal (end gaps are free) or local alignment of two
     sequences, under `matrix` (NUC.4.4 or BLOSUM62) with gap costs of 10 and 0.5 unless given.
@@ -149,6 +153,11 @@ def align(
     given = Unaligned(sequences, alphabet, keep_taxa, drop_taxa)
     if coding and given.alphabet.kind != "dna":
         raise InputError("--codons needs DNA, but the data are protein. Leave the option out.")
+    if keep_strands and given.alphabet.kind != "dna":
+        raise InputError("--keep-strands is for DNA, but the data are protein. Leave it out.")
+    opposite = reversed_rows(given.rows) if given.alphabet.kind == "dna" else []
+    turned = [] if keep_strands or pairwise else opposite
+    given.turn(turned)
     readings = read_codons(given.rows, coding.code, coding.frame) if coding else []
     rows = [reading.protein[reading.core] for reading in readings] or given.rows
     states, lengths = PROTEIN if coding else given.alphabet, [len(row) for row in rows]
@@ -162,53 +171,72 @@ def align(
 
     options = {"pairwise": pairwise, **asdict(scoring), "codons": codons, "format": format}
     options |= {**(coding.options if coding else {}), **given.options, "keep_sites": keep_sites}
+    options["keep_strands"] = keep_strands or None
     inputs = {"sequences": given.input}
     run = Run("align", inputs, options, out=out, seed=seed, force=force, quiet=quiet)
     files = [stem + EXTENSIONS[format] for stem in ("alignment", "proteins")[: 1 + codons]]
     if run.finished and run.path and not dry_run:
         return _read_back(run.finished, run.path)
     record = _report(given, coding, readings, run.monitor)
+    warn_of_strands([given.names[row] for row in opposite], bool(turned), run.monitor)
+    record["reversed"] = [given.names[row] for row in turned]
+    cost = _plan(lengths, pairwise, scoring, threads)
     if dry_run:
-        return describe_plan(run, files, _plan(lengths, pairwise, scoring, threads))
+        return describe_plan(run, files, cost)
 
-    run.check_files(files)
-    if pairwise:
-        pair = pairs.align_pair(rows, states, pairwise, scoring)
-        layout, starts = pair.layout, pair.starts
-        record["aligner"] = f"Biopython {version('biopython')}, {pairwise}"
-    else:
-        layout, starts = multiple.align_multiple(rows, states, scoring, threads), [0] * len(rows)
-        record["aligner"] = f"Kalign {version('kalign-python')}" + ", accurate" * accurate
-    proteins = None
-    if coding:
-        if pairwise == "local":
-            starts = [start + one.core.start for start, one in zip(starts, readings, strict=True)]
+    with run.working(files, plan=cost):
+        if pairwise:
+            pair = pairs.align_pair(rows, states, pairwise, scoring)
+            layout, starts = pair.layout, pair.starts
+            record["aligner"] = f"Biopython {version('biopython')}, {pairwise}"
         else:
-            layout = with_ends(layout, readings)
-        residues = _fill([reading.protein for reading in readings], starts, layout, PROTEIN)
-        proteins = Alignment(given.names, residues, PROTEIN)
-        layout, starts = codon_layout(layout, readings, starts)
-    codes = _fill(given.rows, starts, layout, given.alphabet)
-    letters = _fill(given.letters, starts, layout, None)
-    if pairwise:
-        record["pair"] = {"score": pair.score, **_describe_pair(given.names, codes, layout, starts)}
-    if keep_sites is not None:
-        whole = proteins or Alignment(given.names, codes, given.alphabet)
-        sites: Ints = select_sites(whole, keep_sites, run.seed, quick_site_rates)
-        run.monitor.note(f"Kept {len(sites):,} of {whole.num_sites:,} sites.")
-        if proteins:
-            proteins, sites = proteins.take_sites(sites), (3 * sites[:, None] + range(3)).ravel()
-        codes, letters, layout = codes[:, sites], letters[:, sites], layout[:, sites]
-    aligned = _fit(SpeltAlignment(given.names, codes, given.alphabet, letters), format, run.monitor)
-    record |= {"format": format, "gaps": float(1 - layout.mean())}
-    record["data"]["sites"] = aligned.num_sites
-    show(run.monitor, "alignment", aligned)
-    with run.working(files):
+            layout, starts = (
+                multiple.align_multiple(rows, states, scoring, threads),
+                [0] * len(rows),
+            )
+            record["aligner"] = f"Kalign {version('kalign-python')}" + ", accurate" * accurate
+        proteins = None
+        if coding:
+            local = pairwise == "local"
+            proteins, layout, starts = _as_codons(given.names, readings, layout, starts, local)
+        codes = _fill(given.rows, starts, layout, given.alphabet)
+        letters = _fill(given.letters, starts, layout, None)
+        if pairwise:
+            described = _describe_pair(given.names, codes, layout, starts)
+            record["pair"] = {"score": pair.score, **described}
+        if keep_sites is not None:
+            whole = proteins or Alignment(given.names, codes, given.alphabet)
+            sites: Ints = select_sites(whole, keep_sites, run.seed, quick_site_rates)
+            run.monitor.note(f"Kept {len(sites):,} of {whole.num_sites:,} sites.")
+            if proteins:
+                proteins, sites = (
+                    proteins.take_sites(sites),
+                    (3 * sites[:, None] + range(3)).ravel(),
+                )
+            codes, letters, layout = codes[:, sites], letters[:, sites], layout[:, sites]
+        aligned = _fit(
+            SpeltAlignment(given.names, codes, given.alphabet, letters), format, run.monitor
+        )
+        record |= {"format": format, "gaps": float(1 - layout.mean())}
+        record["data"]["sites"] = aligned.num_sites
+        show(run.monitor, "alignment", aligned)
         if run.path:
             run.write(files[0], format_alignment(aligned, format))
             if proteins:
                 run.write(files[1], format_alignment(proteins, format))
         return AlignResult(run.finish(record), run.path, aligned, proteins)
+
+
+def _as_codons(
+    names: tuple[str, ...], readings: list[Reading], layout: Bools, starts: list[int], local: bool
+) -> tuple[Alignment, Bools, list[int]]:
+    """From the aligned cores of the proteins: the proteins, and the bases' layout and starts."""
+    if local:
+        starts = [start + one.core.start for start, one in zip(starts, readings, strict=True)]
+    else:
+        layout = with_ends(layout, readings)
+    residues = _fill([reading.protein for reading in readings], starts, layout, PROTEIN)
+    return Alignment(names, residues, PROTEIN), *codon_layout(layout, readings, starts)
 
 
 def _fill(
@@ -257,8 +285,6 @@ def _report(
     names, alphabet = given.names, given.alphabet
     if empty := [name for name, row in zip(names, given.rows, strict=True) if not len(row)]:
         monitor.warn(f"No residues, and so only gaps, in {list_names(empty, 5)}.")
-    if alphabet.kind == "dna":
-        warn_of_strands(names, given.rows, monitor)
     data = {"format": given.format, "alphabet": alphabet.kind, "states": alphabet.states}
     record: Record = {"data": {**data, "taxa": len(names)}}
     if len(given.files) > 1:

@@ -14,6 +14,7 @@ from heterotree.data.alphabet import Kind
 from heterotree.data.arrays import Codes
 from heterotree.data.filters import filter_alignment
 from heterotree.data.names import check_names
+from heterotree.data.strands import reverse_complement, reverse_complement_letters
 from heterotree.data.translation import GeneticCode, genetic_code
 from heterotree.errors import InputError
 from heterotree.formats.files import naming
@@ -68,6 +69,12 @@ class Unaligned:
         self.letters = degapped(kept, whole.letters[[place[name] for name in kept.names]])
         if sum(map(bool, map(len, self.rows))) < 2:
             raise InputError(f"Fewer than two sequences in {where} have residues. Give more.")
+
+    def turn(self, rows: list[int]) -> None:
+        """Put their reverse complements in place of these rows."""
+        for row in rows:
+            self.rows[row] = reverse_complement(self.rows[row])
+            self.letters[row] = reverse_complement_letters(self.letters[row])
 
     def _pool(self, paths: list[Path], alphabet: Kind | None) -> tuple[dict[str, str], Kind]:
         files = [read_ragged(path, alphabet=alphabet) for path in paths]

@@ -18,6 +18,7 @@ from heterotree.data.arrays import Codes
 from heterotree.data.filters import filter_alignment, site_terms
 from heterotree.data.names import list_names
 from heterotree.data.partitions import Part
+from heterotree.data.strands import reverse_complement, reversed_rows
 from heterotree.errors import InputError
 from heterotree.formats.alignments import EXTENSIONS, format_alignment, read_alignment
 from heterotree.formats.ragged import degapped, ragged_from_text, read_ragged
@@ -108,8 +109,11 @@ class UnalignedGenes(Source):
             return
         if kept.alphabet.kind == "dna":
             for rows in genes:
-                warn_of_strands(kept.names, rows, run.monitor)
-        self._aligned = _saved(run, self.file, kept) or _align(kept, genes, threads, run.monitor)
+                for row in (turned := reversed_rows(rows)):
+                    rows[row] = reverse_complement(rows[row])
+                warn_of_strands([kept.names[row] for row in turned], True, run.monitor)
+        saved = _saved(run, self.file, kept, genes)
+        self._aligned = saved or _align(kept, genes, threads, run.monitor)
         codes = np.full((self.whole.num_taxa, self._aligned.num_sites), gap, np.uint8)
         codes[np.isin(self.whole.names, kept.names)] = self._aligned.codes
         self.whole = Alignment(self.whole.names, codes, kept.alphabet)
@@ -159,7 +163,7 @@ def _align(
     return Alignment(kept.names, np.hstack(blocks), kept.alphabet)
 
 
-def _saved(run: Run, file: str, kept: Alignment) -> Alignment | None:
+def _saved(run: Run, file: str, kept: Alignment, genes: list[list[Codes]]) -> Alignment | None:
     """The alignment that this run wrote before, if the file still holds these sequences."""
     if not (run.resumes and run.path):
         return None
@@ -167,13 +171,13 @@ def _saved(run: Run, file: str, kept: Alignment) -> Alignment | None:
         saved = read_alignment(run.path / file, alphabet=kept.alphabet.kind).alignment
     except InputError:
         return None
-    rows = map(np.array_equal, degapped(saved), degapped(kept))
+    rows = map(np.array_equal, degapped(saved), map(np.concatenate, zip(*genes, strict=True)))
     return saved if saved.names == kept.names and all(rows) else None
 
 
-def warn_of_strands(names: Sequence[str], rows: Sequence[Codes], monitor: Monitor) -> None:
-    if turned := multiple.reversed_rows(rows):
+def warn_of_strands(names: Sequence[str], turned: bool, monitor: Monitor) -> None:
+    if names:
         monitor.warn(
-            f"On the other strand, it seems: {list_names([names[row] for row in turned], 5)}. "
-            "Sequences are aligned as given, so reverse-complement those first."
+            f"On the other strand from their relatives: {list_names(names, 5)}. They are aligned "
+            + ("as their reverse complements." if turned else "as given.")
         )

@@ -20,6 +20,7 @@ def align(
     /,
     *,
     accurate: bool = False,
+    keep_strands: bool = False,
     codons: bool = False,
     genetic_code: str | None = None,
     frame: str | None = None,
@@ -42,6 +43,8 @@ def align(
         FASTA or any alignment format, compressed or not. The records of several files are pooled.
     accurate
         Take the consensus of five alignments, in about ten times the time.
+    keep_strands
+        Do not reverse-complement DNA that is on the other strand from its relatives.
     codons
         Align DNA by its translation, so that gaps fall between codons.
     genetic_code
@@ -63,5 +66,6 @@ def align(
     arguments: dict[str, Any] = {"seed": seed, "threads": threads, "dry_run": dry_run}
     arguments |= {"codons": codons, "genetic_code": genetic_code, "frame": frame}
     arguments |= {"matrix": matrix, "gap_open": gap_open, "gap_extend": gap_extend}
+    arguments |= {"keep_strands": keep_strands}
     arguments |= data.arguments() | output.arguments(sequences[0], "align")
     output.show(align(sequences, accurate=accurate, pairwise=pairwise, format=format, **arguments))

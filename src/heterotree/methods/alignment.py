@@ -22,7 +22,6 @@ MAX_ACCURATE = 5_000
 _SECONDS_PER_CELL = 1e-8
 _ACCURATE_COST = 10
 _PATIENCE_SECONDS = 10
-_STRAND_WORD = 12
 
 
 @dataclass(frozen=True)
@@ -119,27 +118,3 @@ def lay_out(rows: Sequence[Codes], layout: Bools, gap: int) -> Codes:
     cells = np.full(layout.shape, gap, np.uint8)
     cells[layout] = np.concatenate(rows)
     return cells
-
-
-def reversed_rows(rows: Sequence[Codes]) -> list[int]:
-    """The DNA rows whose reverse complement shares far more words with the others."""
-    powers = 4 ** np.arange(_STRAND_WORD)
-
-    def words(bases: Codes) -> np.ndarray:
-        enough = len(bases) >= _STRAND_WORD
-        return np.unique(np.convolve(bases, powers, "valid")) if enough else powers[:0]
-
-    plain = [row[row < 4] for row in rows]
-    own = [words(bases) for bases in plain]
-    holders = np.zeros(4**_STRAND_WORD, np.int32)
-    for found in own:
-        holders[found] += 1
-    turned = []
-    for index in reversed(range(len(rows))):
-        found, other = own[index], words(3 - plain[index][::-1])
-        holders[found] -= 1
-        if holders[other].sum() > 3 * holders[found].sum() + 10 * len(rows):
-            turned.append(index)
-            found = other  # Or both of two opposite rows would be named.
-        holders[found] += 1
-    return turned
