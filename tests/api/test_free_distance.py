@@ -2,13 +2,13 @@ import json
 
 import numpy as np
 import pytest
+from tree_examples import robinson_foulds
 
 import heterotree
 from heterotree.api.sequence_source import SequenceSource
 from heterotree.errors import InputError
 from heterotree.formats.trees import parse_trees
 from heterotree.methods.distance.free import METHODS
-from heterotree.statistics.tree_comparison import robinson_foulds
 
 TREE = "((a:0.1,b:0.1):0.15,(c:0.1,d:0.1):0.15,(e:0.1,f:0.1):0.15);"
 

@@ -19,7 +19,13 @@ from heterotree.data.alphabet import DNA, PROTEIN
 from heterotree.data.recoding import named_scheme
 from heterotree.data.sequences import Sequences
 from heterotree.errors import InputError
-from heterotree.methods.distance.mash import mash_distances, mash_settings
+from heterotree.methods.distance.free import Settings, free_distances
+from heterotree.methods.distance.mash import mash_settings
+
+
+def mash_distances(sequences, *, seed=0, threads=None, monitor=None, **options):
+    how = {"seed": seed, "threads": threads, "monitor": monitor}
+    return free_distances(sequences, "mash", Settings(**options), **how)
 
 
 def words_of(text, k, alphabet):

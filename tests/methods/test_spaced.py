@@ -21,10 +21,10 @@ from heterotree.data.recoding import named_scheme
 from heterotree.data.sequences import Sequences
 from heterotree.errors import InputError
 from heterotree.methods.distance import spaced
+from heterotree.methods.distance.free import Settings, free_distances
 from heterotree.methods.distance.spaced import (
     draw_mask,
     match_totals,
-    spaced_distances,
     spaced_settings,
 )
 from heterotree.runs.monitor import Monitor
@@ -33,6 +33,11 @@ SCORES = {
     alphabet: dict(substitution_matrices.load(name).items())
     for alphabet, name in ((DNA, "HOXD70"), (PROTEIN, "BLOSUM62"))
 }
+
+
+def spaced_distances(sequences, *, seed=0, threads=None, monitor=None, **options):
+    how = {"seed": seed, "threads": threads, "monitor": monitor}
+    return free_distances(sequences, "spaced-words", Settings(**options), **how)
 
 
 def windows_of(text, cares, alphabet):

@@ -152,11 +152,11 @@ def distance(
     if isinstance(request, AlignedRequest):
         asked.check(None, request.kept)
     files = [MATRIX_FILE, *[TREE_FILE] * bool(joiner), *asked.files]
+    cost = _add_cost(request.plan(threads), request, len(names), joiner, asked, run)
     if dry_run:
-        cost = request.plan(run.seed, threads, monitor)
-        return describe_plan(run, files, _add_cost(cost, request, len(names), joiner, asked, run))
+        return describe_plan(run, files, cost)
 
-    with run.working(files), analysis.compiling(monitor):
+    with run.working(files, plan=cost), analysis.compiling(monitor):
         matrix, record = request.matrix(run.seed, threads, monitor)
         record = record | _settle(matrix, filler, isinstance(request, AlignedRequest), monitor)
         run.write(MATRIX_FILE, format_matrix(matrix))
@@ -266,5 +266,6 @@ def _add_cost(
         steps = asked.add_cost({"steps": steps, "seconds": 0.0})["steps"]
         each = analysis.replicate_seconds(request.kept, request.method, builder)
         seconds += sum(asked.schemes.values()) * each / cost["threads"]
-        size += cost["threads"] * (size + min(256 * (taxa**2 + request.kept.num_sites) / 1e6, 256))
+        workers = min(cost["threads"], sum(asked.schemes.values()))
+        size += workers * (size + min(256 * (taxa**2 + request.kept.num_sites) / 1e6, 256))
     return cost | {"steps": steps, "seconds": seconds, "megabytes": cost["megabytes"] + size + 150}

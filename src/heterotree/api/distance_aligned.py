@@ -32,7 +32,7 @@ def default_method(alphabet: Alphabet) -> str:
 class AlignedRequest:
     """With no `method`, the model, the genetic code or the alphabet decides.
 
-    `prepare` comes first, then `plan` or `matrix`, which sets `measure`.
+    `prepare` comes first, then `plan` and `matrix`, which sets `measure`.
     """
 
     def __init__(
@@ -64,9 +64,9 @@ class AlignedRequest:
         self.name, self.all_names = source.name, source.whole.names
         self.inputs = {"alignment": source.input}
         if model is not None:
-            from heterotree.api.likelihood import matrix_input
+            from heterotree.api.model_files import model_inputs
 
-            self.inputs |= matrix_input(model)
+            self.inputs |= model_inputs(model)
         self.options: Record = {"method": method, "model": model, "gamma": gamma}
         self.options |= {"code": self._code, **source.options}
 
@@ -90,7 +90,7 @@ class AlignedRequest:
         self._record |= {"method": method, "gamma": self._gamma}
         monitor.note(f"Distances by {method}: {METHODS[method].title}.")
 
-    def plan(self, seed: int, threads: int | None, monitor: Monitor) -> Record:
+    def plan(self, threads: int | None) -> Record:
         kept, method = self.kept, self.method
         fit = self._model.plan(threads) if self._model else None
         cost = fit or {"steps": [], "seconds": 0.0, "megabytes": 0.0}

@@ -17,10 +17,9 @@ from heterotree.api.source import Source
 from heterotree.data.distances import LARGEST, ROUNDING, DistanceMatrix, checked_matrix
 from heterotree.data.sequences import Sequences
 from heterotree.errors import InputError, UnalignedError
-from heterotree.formats.alignments import AlignmentFile, parse_rows, read_alignment
+from heterotree.formats.alignments import AlignmentFile, alignment_file, parse_rows, read_alignment
 from heterotree.formats.files import naming, read_text
 from heterotree.formats.matrices import is_matrix, is_matrix_file, parse_matrix, read_matrix
-from heterotree.formats.symbols import encode
 from heterotree.methods.distance import aligned, free
 from heterotree.runs.folder import Record
 from heterotree.runs.identity import Input
@@ -74,7 +73,7 @@ class MatrixRequest:
             self._whole = DistanceMatrix(self._whole.names, values.copy())
         self._record = {"method": None, "data": {"format": "matrix", "taxa": len(kept)}}
 
-    def plan(self, seed: int, threads: int | None, monitor: Monitor) -> Record:
+    def plan(self, threads: int | None) -> Record:
         return self._record | {"steps": [], "seconds": 0.0, "megabytes": 0.0, "threads": 1}
 
     def matrix(
@@ -83,38 +82,7 @@ class MatrixRequest:
         return self._whole, self._record
 
 
-class UnalignedRequest:
-    """An alignment-free method, behind the same calls as the other two."""
-
-    def __init__(self, given: UnalignedSource, method: str | None, options: Mapping[str, Any]):
-        own = {key: value for key, value in options.items() if key not in _FOR_SITES}
-        self._request = request = FreeRequest(given, method, **own)
-        self.name, self.all_names = request.source.name, request.source.whole.names
-        self.inputs, self.options = request.inputs, request.options
-
-    def prepare(self, seed: int, monitor: Monitor) -> None:
-        pass
-
-    def plan(self, seed: int, threads: int | None, monitor: Monitor) -> Record:
-        cost = self._described(self._request.plan(seed, threads, monitor))
-        return {
-            "steps": [f"Measure the distances by {cost['method']}"],
-            "threads": threads or 1,
-            **cost,
-        }
-
-    def matrix(
-        self, seed: int, threads: int | None, monitor: Monitor
-    ) -> tuple[DistanceMatrix, Record]:
-        found = self._request.run(seed, threads, monitor)
-        return DistanceMatrix(found.names, found.distances), self._described(found.record)
-
-    def _described(self, record: Record) -> Record:
-        own = {"data" if key == "sequences" else key: value for key, value in record.items()}
-        return {"method": self._request.method, **own}
-
-
-Request = AlignedRequest | UnalignedRequest | MatrixRequest
+Request = AlignedRequest | FreeRequest | MatrixRequest
 
 
 def kept_names(request: Request) -> list[str]:
@@ -157,7 +125,8 @@ def make_request(
                 raise InputError(f"{error} Or leave out --method, to do without.") from None
         why = "the sequences are not aligned"
     _refuse(options, _FOR_SITES, f"needs the sites of an alignment, but {why}")
-    return UnalignedRequest(given, method, {**options, "threads": threads})
+    own = {key: value for key, value in options.items() if key not in _FOR_SITES}
+    return FreeRequest(given, method, threads=threads, **own)
 
 
 def _aligned_request(
@@ -193,10 +162,9 @@ def _read_pipe(path: Path, options: Mapping[str, Any]) -> DistanceSource | Align
             return parse_matrix(text)
         format, rows = parse_rows(text)
         try:
-            alignment, notes = encode(rows, options["alphabet"])
+            return alignment_file(format, rows, options["alphabet"])
         except UnalignedError:
             return dict(zip(rows.names, rows.sequences, strict=True))
-        return AlignmentFile(alignment, format, notes)
 
 
 def _read_method(given: str | None) -> str | None:

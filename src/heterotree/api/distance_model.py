@@ -20,6 +20,7 @@ from heterotree.models.grammar import format_values
 from heterotree.models.model import Model, make_model
 from heterotree.runs.folder import Record
 from heterotree.runs.monitor import Monitor
+from heterotree.statistics.resampling import subsample
 
 # A model's few values are known well enough from this much, and more would cost more than
 # all the distances.
@@ -95,9 +96,7 @@ class DistanceModel:
         kept, rng = self._kept, np.random.default_rng(0)
         if kept.num_taxa > _SAMPLE_TAXA and not self._model.ascertainment:
             kept = kept.take_taxa(rng.choice(name_order(kept.names), _SAMPLE_TAXA, replace=False))
-        if kept.num_sites > _SAMPLE_SITES:
-            kept = kept.take_sites(rng.choice(kept.num_sites, _SAMPLE_SITES, replace=False))
-        return _with_three_taxa(kept)
+        return _with_three_taxa(subsample(kept, _SAMPLE_SITES, rng))
 
 
 def _with_three_taxa(alignment: Alignment) -> Alignment:

@@ -2,14 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, TypedDict, Unpack
 
 from heterotree.api.inputs import Names
 from heterotree.api.sequence_source import SequenceSource, UnalignedSource
 from heterotree.data.alphabet import Kind
-from heterotree.data.arrays import Floats
-from heterotree.data.sequences import Sequences
+from heterotree.data.distances import DistanceMatrix
 from heterotree.errors import InputError
 from heterotree.methods.distance.free import default_method, free_cost, free_distances
 from heterotree.methods.distance.free_settings import Settings, check_options, complete
@@ -32,15 +30,11 @@ class FreeOptions(TypedDict, total=False):
     threshold: int | None
 
 
-@dataclass(frozen=True, eq=False)
-class FreeDistances:
-    names: tuple[str, ...]
-    distances: Floats
-    record: Record
-
-
 class FreeRequest:
-    """With no `method`, one is chosen to suit the sequences. `threads` read the files."""
+    """With no `method`, one is chosen to suit the sequences. `threads` read the files.
+
+    `prepare` comes first, then `plan` and `matrix`.
+    """
 
     def __init__(
         self,
@@ -61,6 +55,7 @@ class FreeRequest:
         self.source = SequenceSource(sequences, alphabet, keep_taxa, drop_taxa, recode, threads)
         self.method = method or default_method(self.source.whole, recode is not None)
         check_options(self.method, self._settings)
+        self.name, self.all_names = self.source.name, self.source.whole.names
         self.inputs = {"sequences": self.source.input}
         self.options: Record = {
             "method": self.method,
@@ -68,32 +63,35 @@ class FreeRequest:
             **_as_record(self._settings),
         }
 
-    def run(self, seed: int, threads: int | None, monitor: Monitor) -> FreeDistances:
-        kept, settings, record = self._prepare(seed, monitor)
-        seconds = free_cost(kept, self.method, settings)[0]
-        if self.method in ("acs", "lempel-ziv") and seconds > _PATIENCE_SECONDS:
+    def prepare(self, seed: int, monitor: Monitor) -> None:
+        self._kept = kept = self.source.filtered(seed)
+        self._settings = complete(kept, self.method, self._settings)
+        self._record: Record = {"method": self.method, "data": self.source.report(kept, monitor)}
+        self._record["settings"] = _as_record(self._settings)
+        used = [f"{name} = {value}" for name, value in self._record["settings"].items()]
+        monitor.note(f"Alignment-free distances: {', '.join([self.method, *used])}.")
+
+    def plan(self, threads: int | None) -> Record:
+        seconds, megabytes = free_cost(self._kept, self.method, self._settings)
+        return self._record | {
+            "steps": [f"Measure the distances by {self.method}"],
+            "seconds": seconds / (threads or 1),
+            "megabytes": megabytes + float(self._kept.lengths.sum()) / 1e6,
+            "threads": threads or 1,
+        }
+
+    def matrix(
+        self, seed: int, threads: int | None, monitor: Monitor
+    ) -> tuple[DistanceMatrix, Record]:
+        kept, method, settings = self._kept, self.method, self._settings
+        seconds = free_cost(kept, method, settings)[0]
+        if method in ("acs", "lempel-ziv") and seconds > _PATIENCE_SECONDS:
             monitor.note(
-                f"{self.method} reads every taxon once for each other one, which will take about "
+                f"{method} reads every taxon once for each other one, which will take about "
                 f"{seconds / 60:,.0f} CPU minutes. --method mash reads each just once."
             )
-        distances = free_distances(
-            kept, self.method, settings, seed=seed, threads=threads, monitor=monitor
-        )
-        return FreeDistances(kept.names, distances, record)
-
-    def plan(self, seed: int, threads: int | None, monitor: Monitor) -> Record:
-        kept, settings, record = self._prepare(seed, monitor)
-        seconds, megabytes = free_cost(kept, self.method, settings)
-        megabytes += float(kept.lengths.sum()) / 1e6
-        return {**record, "seconds": seconds / (threads or 1), "megabytes": megabytes}
-
-    def _prepare(self, seed: int, monitor: Monitor) -> tuple[Sequences, Settings, Record]:
-        kept = self.source.filtered(seed)
-        settings = complete(kept, self.method, self._settings)
-        record = {"sequences": self.source.report(kept, monitor), "settings": _as_record(settings)}
-        used = [f"{name} = {value}" for name, value in record["settings"].items()]
-        monitor.note(f"Alignment-free distances: {', '.join([self.method, *used])}.")
-        return kept, settings, record
+        values = free_distances(kept, method, settings, seed=seed, threads=threads, monitor=monitor)
+        return DistanceMatrix(kept.names, values), self._record
 
 
 def _as_record(settings: Settings) -> Record:

@@ -2,11 +2,14 @@
 
 from typing import Any
 
-from heterotree.kernels.compiler import VECTOR_BYTES, bare_kernel
-from heterotree.kernels.lanes import intrinsic, load, store
+import numpy as np
+
+from heterotree.kernels.compiler import VECTOR_BYTES, bare_kernel, kernel
+from heterotree.kernels.lanes import add_lane_sums, intrinsic, load, store, zeros
 
 _REGISTERS = 128 // VECTOR_BYTES
 BATCH = 32  # replicates that are counted side by side, as float32 in that many registers
+DOUBLES = VECTOR_BYTES // 8
 _WORDS_AT_ONCE = 256  # so that the planes of a pair stay in the first cache
 _SITES_AT_ONCE = 4096  # so that their weights stay in the second
 
@@ -31,6 +34,27 @@ def count_shared_bits(planes: Any, first: Any, second: Any, terms: Any, counts: 
                 for word in range(span):
                     total += _count_bits(one[word] & other[word])
                 counts[terms[term, 0], pair] += total
+
+
+@kernel
+def count_tables(codes: Any, first: Any, second: Any, tables: Any) -> None:
+    """Fill `tables[pair, state, state]`. Codes beyond the states are missing."""
+    states = np.uint16(tables.shape[1])
+    width = np.uint16(states + 1)
+    cells, tally = np.empty(_SITES_AT_ONCE, np.uint16), np.empty(width * width, np.uint32)
+    for pair in range(len(first)):
+        tally[:] = 0
+        for start in range(0, codes.shape[1], _SITES_AT_ONCE):
+            one = codes[first[pair], start : start + _SITES_AT_ONCE]
+            other = codes[second[pair], start : start + _SITES_AT_ONCE]
+            for site in range(len(one)):  # apart from the counting, so that it is vectorised
+                cells[site] = min(one[site], states) * width + min(other[site], states)
+            for site in range(len(one)):
+                tally[cells[site]] += 1
+        for row in range(states):
+            source, out = tally[row * width :], tables[pair, row]
+            for column in range(states):
+                out[column] = source[column]
 
 
 @bare_kernel
@@ -58,3 +82,27 @@ def sum_scores(codes: Any, first: Any, second: Any, scores: Any, sums: Any) -> N
             cell = scores[one[site], other[site]]
             a, b, c, d = a + cell[0], b + cell[1], c + cell[2], d + cell[3]
         sums[0, pair], sums[1, pair], sums[2, pair], sums[3, pair] = a, b, c, d
+
+
+@bare_kernel
+def fold_tables(tables: Any, counts: Any) -> None:
+    """Fill `counts[pair]` with the upper triangle of `tables[pair]`, plus the lower one turned."""
+    for pair in range(len(tables)):
+        table, out, cell = tables[pair], counts[pair], 0
+        for row in range(len(table)):
+            out[cell] = table[row, row]
+            cell += 1
+            for column in range(row + 1, len(table)):
+                out[np.uint64(cell)] = table[row, column] + table[column, row]
+                cell += 1
+
+
+@bare_kernel
+def weigh_counts(counts: Any, weights: Any, rows: Any, sums: Any) -> None:
+    """Add `counts[pair] @ weights[rows[pair]]` to `sums[pair]`. Rows fill whole registers."""
+    width = counts.shape[1]
+    for pair in range(len(counts)):
+        total, own, other = zeros(counts), pair * width, rows[pair] * width
+        for at in range(0, width, DOUBLES):
+            total = total + load(counts, own + at, 1) * load(weights, other + at, 1)
+        add_lane_sums(sums, pair, total)

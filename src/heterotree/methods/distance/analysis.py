@@ -15,7 +15,7 @@ from heterotree.methods.distance.undefined import fill, find_undefined, settle
 from heterotree.runs.executor import Executor, available_cpus
 from heterotree.runs.monitor import Monitor, State
 from heterotree.runs.saved import map_saved
-from heterotree.statistics.branch_support import collapse
+from heterotree.statistics.node_splits import collapse
 from heterotree.statistics.resampling import Resampler, Scheme
 
 _TASK_CELLS = 2**22  # small replicates are grouped into tasks of about this much work

@@ -75,12 +75,11 @@ class PairCounter:
 
     def count(self, first: Ints, second: Ints) -> Floats:
         """(pair, state, state) for a table, and otherwise (pair, count)."""
-        from heterotree.kernels.pair_counts import count_shared_bits
-        from heterotree.kernels.tallies import count_pairs
+        from heterotree.kernels.pair_counts import count_shared_bits, count_tables
 
         if self._by_site:
-            pairs = np.column_stack([first, second])
-            tables: Floats = count_pairs(self._codes, self._states, pairs).astype(float)
+            tables = np.empty((len(first), self._states, self._states))
+            count_tables(self._codes, first, second, tables)
             return tables
         counts = np.zeros((self._terms[-1, 0] + 1, len(first)))
         count_shared_bits(self._planes, first, second, self._terms, counts)

@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from heterotree.data.alphabet import DNA
 from heterotree.data.arrays import Floats
 from heterotree.data.names import list_names
 from heterotree.data.sequences import Sequences
+from heterotree.data.strands import reverse_complement
 from heterotree.errors import InputError
+from heterotree.methods.distance.builders import name_order
 from heterotree.methods.distance.free_settings import OPTIONS, Settings, complete
 from heterotree.methods.distance.letters import background_frequencies, w_metric
 from heterotree.methods.distance.mash import mash_cost, mash_distances
@@ -50,7 +51,7 @@ def free_distances(
     """
     settings = complete(sequences, method, settings or Settings())
     rows = Rows(threads or available_cpus(), monitor or Monitor())
-    order = sorted(range(sequences.num_taxa), key=sequences.names.__getitem__)
+    order = name_order(sequences.names).tolist()
     sequences = sequences.take_taxa(order)
     if method in ("mash", "spaced-words"):
         function = mash_distances if method == "mash" else spaced_distances
@@ -60,13 +61,7 @@ def free_distances(
         _check_residues(sequences)
         if settings.strands == "both":
             sequences = _with_other_strand(sequences)
-        if method == "w-metric":
-            found = w_metric(sequences)
-        else:
-            from heterotree.kernels.compiler import announcing
-
-            with announcing(rows.monitor.note):
-                found = _by_kernels(sequences, method, settings, rows)
+        found = _of_hohl_and_ragan(sequences, method, settings, rows)
     np.fill_diagonal(found, 0.0)
     back = np.argsort(order)
     return found if order == sorted(order) else found.take(back, axis=0).take(back, axis=1)
@@ -87,12 +82,15 @@ def free_cost(sequences: Sequences, method: str, settings: Settings) -> tuple[fl
     elif method == "w-metric":
         seconds, used = 1e-8 * (total + taxa**2), 0
     else:
-        automaton = 8 * (size + 4) * longest
-        seconds, used = taxa * total * (1e-8 if automaton < 4e6 else 8e-8), automaton + 10 * total
+        automaton = 8 * (2 * size + 4 if method == "acs" else size + 3) * longest
+        seconds = total * (5e-7 + 1e-8 * taxa if automaton > 4e6 else 1e-7 + 5e-9 * taxa)
+        used = automaton + 10 * total
     return seconds, (used + matrices) / 1e6
 
 
-def _by_kernels(sequences: Sequences, method: str, settings: Settings, rows: Rows) -> Floats:
+def _of_hohl_and_ragan(sequences: Sequences, method: str, settings: Settings, rows: Rows) -> Floats:
+    if method == "w-metric":
+        return w_metric(sequences)
     if settings.pattern and settings.budget:
         from heterotree.methods.distance import motifs
 
@@ -132,11 +130,7 @@ def _check_residues(sequences: Sequences) -> None:
 def _with_other_strand(sequences: Sequences) -> Sequences:
     """Each taxon followed by its reverse complement, as a further record."""
     bases = sequences.residues
-    # Ambiguity codes too, since R is definite under ry. The order ACGT reversed is its complement.
-    turned = (DNA.masks.index(int(f"{mask:04b}"[::-1], 2)) for mask in DNA.masks)
-    complement = np.fromiter(turned, np.uint8)
-    complement[bases.break_code] = bases.break_code
     gap = np.array([bases.break_code], np.uint8)
-    rows = (np.concatenate([row, gap, complement[row[::-1]]]) for row in bases.codes)
+    rows = (np.concatenate([row, gap, reverse_complement(row)]) for row in bases.codes)
     both = replace(bases, codes=tuple(rows))
     return both.recoded(sequences.scheme) if sequences.scheme else both

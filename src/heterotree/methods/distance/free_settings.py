@@ -5,9 +5,9 @@ from typing import Any
 
 from heterotree.data.sequences import Sequences
 from heterotree.errors import InputError
-from heterotree.methods.distance.mash import check_range, mash_settings
+from heterotree.methods.distance.mash import mash_settings
 from heterotree.methods.distance.spaced import spaced_settings
-from heterotree.methods.distance.words import check_words, longest_word, word_length
+from heterotree.methods.distance.words import check_range, check_words, longest_word, word_length
 
 OPTIONS = {
     "euclidean": ("k", "strands"),

@@ -24,42 +24,41 @@ class PairLikelihood:
     def __init__(self, process: Process) -> None:
         spectrum, size = Spectrum(process), process.root.shape[1]
         rows, columns = np.triu_indices(size)
-        self._upper, self._lower = rows * size + columns, columns * size + rows
-        self._alike = (rows == columns).astype(float)
+        alike = (rows == columns).astype(float)
         start = process.by_class().root * process.weights[:, None]
         left = (start[:, :, None] * spectrum.vectors[0]).swapaxes(1, 2)
         modes = (left[..., rows] * spectrum.inverse[0][..., columns]).reshape(-1, len(rows))
         z = np.exp(_LOG_GRID)[:, None] * np.minimum(spectrum.values[0].ravel(), 0.0)
-        joint = np.expm1(z) @ modes + start.sum(0)[rows] * self._alike
+        joint = np.expm1(z) @ modes + start.sum(0)[rows] * alike
         # States with no direct exchange are so unlikely to pair that only rounding is left.
         floor = 1e-15 * np.exp(_LOG_GRID)[:, None]
         sound, joint, decay = joint > floor, np.maximum(joint, floor), np.exp(z)
-        self._logs = np.log(joint[::_STRIDE]).T.copy()
-        self._slopes = np.where(sound, (decay * z) @ modes / joint, 1.0)
-        bends = (decay * (z * z + z)) @ modes / joint - self._slopes**2
-        self._bends = np.where(sound, bends, 0.0)
+        slopes = np.where(sound, (decay * z) @ modes / joint, 1.0)
+        bends = np.where(sound, (decay * (z * z + z)) @ modes / joint - slopes**2, 0.0)
+        self._slopes, self._bends = _padded(slopes), _padded(bends)
+        # The coarse grid, and then two columns that count the sites alike and those that differ.
+        self._coarse = _padded(np.vstack([np.log(joint[::_STRIDE]), alike, 1 - alike])).T.copy()
 
     def distances(self, tables: Floats | Ints) -> Floats:
         """For each table (..., state, state): NaN if it is empty, and infinity if saturated."""
-        flat = tables.reshape(-1, tables.shape[-1] ** 2)
+        flat = tables.reshape(-1, *tables.shape[-2:])
         found = np.empty(len(flat))
         for first in range(0, len(flat), _PAIRS_AT_ONCE):
             found[first : first + _PAIRS_AT_ONCE] = self._solve(flat[first:][:_PAIRS_AT_ONCE])
         return found.reshape(tables.shape[:-2])
 
     def _solve(self, tables: Floats | Ints) -> Floats:
-        last, counts = (
-            len(_LOG_GRID) - 1,
-            tables.take(self._upper, axis=1).astype(float, copy=False),
-        )
-        counts += tables.take(self._lower, axis=1)
-        counts *= 1 - self._alike / 2
+        from heterotree.kernels.pair_counts import fold_tables, weigh_counts
+
+        last, counts = len(_LOG_GRID) - 1, np.zeros((len(tables), len(self._coarse)))
+        fold_tables(tables, counts)
 
         def at(table: Floats, points: Ints) -> Floats:
-            sums: Floats = np.einsum("pc,pc->p", counts, table.take(points, axis=0))
+            weigh_counts(counts, table, points, sums := np.zeros(len(counts)))
             return sums
 
-        logs = counts @ self._logs
+        coarse = counts @ self._coarse
+        logs, same, different = coarse[:, :-2], coarse[:, -2], coarse[:, -1]
         peak = logs.argmax(1) * _STRIDE
         low = np.where(at(self._slopes, peak) > 0, peak, peak - _STRIDE).clip(0, last - _STRIDE)
         for bit in reversed(range(_STRIDE.bit_length() - 1)):
@@ -69,11 +68,15 @@ class PairLikelihood:
         found: Floats = np.exp(_LOG_GRID[low] + _STEP * _cubic_root(*slopes, *bends))
         # On the plateau of a saturated pair, rounding would make false peaks.
         level = logs[:, -1] >= logs.max(1) * (1 + 1e-13)
-        same, different = counts @ self._alike, counts @ (1 - self._alike)
         found[level & (slopes[1] > -1e-9 * (same + different))] = np.inf
         found[different == 0] = 0.0
         found[same + different == 0] = np.nan
         return found
+
+
+def _padded(table: Floats) -> Floats:
+    """With rows that fill whole registers of any width."""
+    return np.pad(np.ascontiguousarray(table), ((0, 0), (0, -table.shape[1] % 8)))
 
 
 def _cubic_root(start: Floats, end: Floats, start_slope: Floats, end_slope: Floats) -> Floats:

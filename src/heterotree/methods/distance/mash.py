@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from heterotree.data.arrays import Codes, Floats
 from heterotree.data.names import list_names
 from heterotree.data.sequences import Sequences
-from heterotree.errors import InputError
-from heterotree.runs.executor import available_cpus
+from heterotree.data.strands import COMPLEMENT
+from heterotree.methods.distance.words import check_range, typical_length
 from heterotree.runs.monitor import Monitor
 
 SKETCH = 10_000
@@ -20,7 +20,6 @@ Hashes = NDArray[np.uint64]
 
 _CHUNK = 1 << 20
 _STEPS_PER_TASK = 200_000_000
-_COMPLEMENT = str.maketrans("ACGT", "TGCA")
 
 
 def mash_settings(
@@ -40,18 +39,6 @@ def mash_settings(
     return {"k": int(k), "sketch": int(sketch)}
 
 
-def typical_length(sequences: Sequences) -> float:
-    return max(float(np.median(sequences.lengths)), 1.0)
-
-
-def check_range(option: str, value: int, least: int, most: int) -> None:
-    if not (least <= value <= most and value == int(value)):
-        raise InputError(
-            f"{option} is {value}, but for this method and alphabet must be a whole number from "
-            f"{least:,} to {most:,}."
-        )
-
-
 def mash_cost(sequences: Sequences, *, k: int, sketch: int) -> tuple[float, float]:
     """Rough seconds on one core, and megabytes beyond the sequences."""
     lengths, taxa = sequences.lengths, sequences.num_taxa
@@ -61,22 +48,14 @@ def mash_cost(sequences: Sequences, *, k: int, sketch: int) -> tuple[float, floa
 
 
 def mash_distances(
-    sequences: Sequences,
-    *,
-    k: int | None = None,
-    sketch: int | None = None,
-    seed: int = 0,
-    threads: int | None = None,
-    monitor: Monitor | None = None,
+    sequences: Sequences, *, k: int, sketch: int, seed: int, threads: int, monitor: Monitor
 ) -> Floats:
     """-ln(2J / (1 + J)) / k, at most 1, where J estimates the share of words in common.
 
     It is infinite if J is 0. `seed` chooses the hash function, which does not matter if `sketch`
     holds all words of each pair.
     """
-    monitor, settings = monitor or Monitor(), mash_settings(sequences, k=k, sketch=sketch)
-    k, sketch, names = settings["k"], settings["sketch"], sequences.names
-    partners = _partners(sequences)
+    names, partners = sequences.names, _partners(sequences)
     if partners is None and sequences.residues.alphabet.kind == "dna":
         monitor.warn("These bins have no complements, so words are read on the given strand only.")
     if sequences.alphabet.size**k < 10 * typical_length(sequences):
@@ -89,9 +68,7 @@ def mash_distances(
     def sketch_of(codes: Codes) -> Hashes:
         return _sketch(codes, sequences, k, sketch, partners, salt)
 
-    from heterotree.kernels.compiler import announcing
-
-    with announcing(monitor.note), ThreadPoolExecutor(threads or available_cpus()) as pool:
+    with ThreadPoolExecutor(threads) as pool:
         sketches = []
         for found in pool.map(sketch_of, sequences.codes):
             sketches.append(found)
@@ -113,7 +90,7 @@ def _partners(sequences: Sequences) -> Hashes | None:
     if sequences.residues.alphabet.kind != "dna":
         return None
     spelt = sequences.scheme.bins if sequences.scheme else sequences.alphabet.states
-    bins, turned = [set(s) for s in spelt], [set(s.translate(_COMPLEMENT)) for s in spelt]
+    bins, turned = [set(s) for s in spelt], [set(s.translate(COMPLEMENT)) for s in spelt]
     if not all(each in bins for each in turned):
         return None
     return np.array([bins.index(each) for each in turned], np.uint64)

@@ -19,10 +19,10 @@ from heterotree.data.names import list_names
 from heterotree.data.sequences import Sequences
 from heterotree.errors import InputError
 from heterotree.methods.distance.formulas import equal_input, kimura_protein
-from heterotree.methods.distance.mash import Hashes, check_range, typical_length
+from heterotree.methods.distance.mash import Hashes
 from heterotree.methods.distance.pair_rows import square_of
 from heterotree.methods.distance.scores import score_matrix
-from heterotree.runs.executor import available_cpus
+from heterotree.methods.distance.words import check_range, typical_length
 from heterotree.runs.monitor import Monitor
 
 SKETCH = 1_000_000
@@ -95,42 +95,35 @@ def spaced_cost(
 def spaced_distances(
     sequences: Sequences,
     *,
-    k: int | None = None,
-    spaces: int | None = None,
-    masks: int | None = None,
-    threshold: int | None = None,
-    sketch: int | None = None,
-    seed: int = 0,
-    threads: int | None = None,
-    monitor: Monitor | None = None,
+    k: int,
+    spaces: int,
+    masks: int,
+    threshold: int,
+    sketch: int,
+    seed: int,
+    threads: int,
+    monitor: Monitor,
 ) -> Floats:
     """Substitutions per site, by the formula of Jukes and Cantor or, for proteins, of Kimura.
 
     `seed` chooses the masks, and the words of a taxon that has more than `sketch` in all masks.
     """
-    monitor = monitor or Monitor()
-    given = {"k": k, "spaces": spaces, "masks": masks, "threshold": threshold, "sketch": sketch}
-    settings = spaced_settings(sequences, **given)
-    span, names = settings["k"] + settings["spaces"], sequences.names
+    span, names = k + spaces, sequences.names
     if short := [name for name, n in zip(names, sequences.lengths, strict=True) if n < span]:
         monitor.warn(
             f"Shorter than the mask of {span} residues, and so without matches: "
             f"{list_names(short, 5)}. Fewer --spaces make a shorter mask."
         )
     dna, random = sequences.alphabet.kind == "dna", np.random.default_rng(seed)
-    drawn = [
-        draw_mask(settings["k"], settings["spaces"], dna, random) for _ in range(settings["masks"])
-    ]
-    totals = match_totals(
-        sequences, drawn, settings["threshold"], settings["sketch"], seed, threads, monitor
-    )
+    drawn = [draw_mask(k, spaces, dna, random) for _ in range(masks)]
+    totals = match_totals(sequences, drawn, threshold, sketch, seed, threads, monitor)
     if not totals.any():
         raise InputError(
             "No two taxa have a spaced-word match. Try a smaller -k or fewer --spaces or, if the "
             "sequences are short or very different, another --method."
         )
     with np.errstate(divide="ignore", invalid="ignore"):
-        p = totals[:, 1] / (totals[:, 0] * settings["spaces"])
+        p = totals[:, 1] / (totals[:, 0] * spaces)
         found = equal_input(p, 0.75, None) if dna else kimura_protein(p)
     return square_of(found, sequences.num_taxa)
 
@@ -150,7 +143,7 @@ def match_totals(
     threshold: int,
     sketch: int,
     seed: int,
-    threads: int | None,
+    threads: int,
     monitor: Monitor,
 ) -> Ints:
     """The matches and their mismatches for each pair, in the order of the lower triangle.
@@ -158,16 +151,14 @@ def match_totals(
     Each pass takes one mask and one range of hashes, which bounds the memory. A sample of the
     words is a part of that range, and so is the same sample in every taxon.
     """
-    from heterotree.kernels.compiler import announcing
-
     taxa, (share, passes) = sequences.num_taxa, _sampling(sequences, len(masks), sketch)
     edges = [int(2**64 * share) * part // passes for part in range(passes + 1)]
     salts = np.random.default_rng([seed, 1]).integers(2**64, size=len(masks), dtype=np.uint64)
     text = _Text.of(sequences, threshold)
     shape = (taxa * (taxa - 1) // 2, 2)
     state = monitor.restore("spaced") or {"done": 0, "totals": np.zeros(shape, np.int64)}
-    threads = min(threads or available_cpus(), 1 + _TOTALS_BYTES // (8 * taxa**2))
-    with announcing(monitor.note), ThreadPoolExecutor(threads) as pool:
+    threads = min(threads, 1 + _TOTALS_BYTES // (8 * taxa**2))
+    with ThreadPoolExecutor(threads) as pool:
         for done in range(state["done"], len(masks) * passes):
             (mask, part), sums = divmod(done, passes), np.zeros((threads, *shape), np.int64)
             bounds = np.array([edges[part], max(edges[part + 1] - 1, 0)], np.uint64)

@@ -11,6 +11,7 @@ from heterotree.data.sequences import Sequences
 from heterotree.errors import InputError
 from heterotree.kernels import substrings as kernels
 from heterotree.methods.distance.pair_rows import Rows
+from heterotree.runs.memory import processes_that_fit
 
 _STEPS_PER_LETTER = 10
 _AUTOMATA_BYTES = 2**31  # for those of all threads but the first
@@ -18,14 +19,16 @@ _AUTOMATA_BYTES = 2**31  # for those of all threads but the first
 
 def average_common_substring(sequences: Sequences, rows: Rows) -> Floats:
     """The distance of Ulitsky et al. (2006), with logarithms to base 10."""
-    size, rows = sequences.alphabet.size, _within_memory(sequences, rows)
+    size = sequences.alphabet.size
+    rows = _within_memory(sequences, 2 * size + 1, rows)
     text, starts = sequences.joined()
     np.minimum(text, size, out=text)
 
     def work(first: int, block: Floats) -> None:
         for taxon, row in enumerate(block, first):
-            table, _ = _automaton(text[starts[taxon] : starts[taxon + 1]], size + 1)
-            kernels.match_sums(table, text, starts, row)
+            table, _ = _automaton(text[starts[taxon] : starts[taxon + 1]], 2 * size + 1)
+            kernels.complete(table, size, np.empty(len(table), np.int32))
+            kernels.match_sums(table, size, text, starts, row)
 
     lengths = np.add.reduceat(text < size, starts[:-1], dtype=np.int64)
     means = rows.fill(len(lengths), _STEPS_PER_LETTER * len(lengths) * len(text), work) / lengths
@@ -67,18 +70,19 @@ def complexities(sequences: Sequences, rows: Rows) -> tuple[Floats, Floats]:
             table, _ = _automaton(definite[taxon], size)
             kernels.further_phrases(table, unfinished[taxon], text, starts, repeats, prefixes, row)
 
-    further = _within_memory(sequences, rows).fill(taxa, _STEPS_PER_LETTER * taxa * len(text), work)
+    rows = _within_memory(sequences, size, rows)
+    further = rows.fill(taxa, _STEPS_PER_LETTER * taxa * len(text), work)
     return finished + [len(rest) > 0 for rest in unfinished], further + finished[:, None]
 
 
-def _within_memory(sequences: Sequences, rows: Rows) -> Rows:
+def _within_memory(sequences: Sequences, letters: int, rows: Rows) -> Rows:
     """Each thread holds the automaton of one taxon."""
-    each = 8 * (sequences.alphabet.size + 1 + kernels.EXTRA_COLUMNS) * int(sequences.lengths.max())
-    return replace(rows, threads=min(rows.threads, 1 + _AUTOMATA_BYTES // each))
+    each = 8 * (letters + kernels.EXTRA_COLUMNS) * int(sequences.lengths.max())
+    threads = min(rows.threads, 1 + _AUTOMATA_BYTES // each)
+    return replace(rows, threads=processes_that_fit(threads, 2 * each / 1e6))
 
 
 def _automaton(text: Codes, letters: int) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
     table = np.zeros((2 * len(text) + 1, letters + kernels.EXTRA_COLUMNS), np.int32)
     repeats = np.empty(len(text), np.int32)
-    kernels.build(text, table, repeats)
-    return table, repeats
+    return table[: kernels.build(text, table, repeats)], repeats

@@ -40,6 +40,18 @@ class WordIndex:
         return np.repeat(values, np.diff(self.offsets))
 
 
+def typical_length(sequences: Sequences) -> float:
+    return max(float(np.median(sequences.lengths)), 1.0)
+
+
+def check_range(option: str, value: int, least: int, most: int) -> None:
+    if not (least <= value <= most and value == int(value)):
+        raise InputError(
+            f"{option} is {value}, but for this method and alphabet must be a whole number from "
+            f"{least:,} to {most:,}."
+        )
+
+
 def longest_word(size: int) -> int:
     """The longest word whose number fits in 62 bits."""
     return int(62 / math.log2(size))
