@@ -159,12 +159,38 @@ def test_a_cost_file_may_order_its_states_freely(tmp_path):
     assert parsimony(SMALL, costs=costs).length == parsimony(SMALL, costs="transversion:2.5").length
 
 
-def test_assumptions_in_a_nexus_file_are_not_passed_over_in_silence(tmp_path):
-    text = heterotree.format_alignment(heterotree.alignment_from_sequences(MORPHOLOGY), "nexus")
-    (tmp_path / "m.nex").write_text(f"{text}begin assumptions;\n typeset * a = ord: 1-2;\nend;")
-    assert any("--ordered '1-2'" in text for text in parsimony(tmp_path / "m.nex").warnings)
-    (tmp_path / "m.nex").write_text(f"{text}begin assumptions; wtset * a = 2: 1-2; end;")
-    assert any("WTSET" in text for text in parsimony(tmp_path / "m.nex", ordered="1").warnings)
+def test_a_nexus_files_types_weights_and_gap_mode_apply(tmp_path):
+    data = "#NEXUS begin data; dimensions ntax=4 nchar=3; format datatype=standard gap=- symbols="
+    data += '"012"; matrix\na 000\nb 0-2\nc 2-0\nd 202\n; end;'
+
+    def run(commands, **options):
+        (tmp_path / "m.nex").write_text(f"{data}\nbegin assumptions; {commands} end;")
+        return parsimony(tmp_path / "m.nex", **options)
+
+    given = {"tree": "(a,b,(c,d));"}
+    assert run("", **given).length == 1 + 0 + 2
+    assert run("typeset * t = ord: 3;", **given).length == 1 + 0 + 4
+    assert run("typeset * t = ord: 3;", ordered="none", **given).length == 3
+    assert run("options gapmode=newstate;", **given).length == 1 + 2 + 2
+    assert run("options gapmode=newstate;", gaps="missing", **given).length == 3
+    both = run("typeset * t = ord: 3; wtset * w = 5: 1, 3: 3;", **given)
+    assert (both.length, both.site_steps.tolist()) == (5 + 0 + 12, [1, 0, 4])
+    assert (both.record["informative_sites"], both.warnings) == (2, ())
+    for heavy, group in ((1, "c,d"), (3, "b,d")):
+        found = run(f"wtset * w = 9: {heavy};", seed=1)
+        assert found.length == 9 + 2
+        assert heterotree.tree.compare(found.tree, split=group).named_splits[group]["missing"] == 0
+    with pytest.raises(InputError, match="must be whole"):
+        run("wtset * w = 0.5: 1;")
+    with pytest.raises(InputError, match=r"type irrev.*--ordered none"):
+        run("typeset * t = irrev: 1;")
+
+
+def test_a_search_that_cannot_fit_is_refused_before_it_starts(tmp_path, monkeypatch):
+    monkeypatch.setenv("HETEROTREE_MEGABYTES", "100")
+    with pytest.raises(InputError, match="MB of memory"):
+        parsimony(MORPHOLOGY, out=tmp_path / "out")
+    assert not (tmp_path / "out").exists()
 
 
 def test_costs_are_needed_only_for_the_states_in_use(tmp_path):

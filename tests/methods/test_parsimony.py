@@ -28,7 +28,7 @@ from heterotree.methods.parsimony.characters import Costs, make_characters, with
 from heterotree.methods.parsimony.plan import SWAPS, Settings
 from heterotree.methods.parsimony.reconstruction import pattern_lengths, reconstruct
 from heterotree.methods.parsimony.search import search
-from heterotree.methods.parsimony.starts import add_stepwise, decompose_star
+from heterotree.methods.parsimony.starts import add_at_random, decompose_star
 from heterotree.runs.monitor import Monitor
 from heterotree.statistics.branch_support import collapse
 
@@ -142,7 +142,7 @@ def test_the_moves_reach_exactly_the_neighbours(swap, neighbours):
     taxa = 8 if swap == "nni" else 7
     characters = make_characters(alignment_from_sequences(dict.fromkeys(names_for(taxa), "A")))
     board, reach = Board.of(characters, characters.weights), SWAPS[swap]
-    back, ties = add_stepwise(board, np.random.default_rng(3)), np.zeros((100, 2), np.int64)
+    back, ties = add_at_random(board, np.random.default_rng(3)), np.zeros((100, 2), np.int64)
     board.measure(back)
     board.firm[:], reached = True, set()
     for slot in range(board.slots):
@@ -219,7 +219,7 @@ def test_star_decomposition_makes_the_best_pair_each_time(kind):
 def test_stepwise_addition_breaks_ties_evenly():
     characters = make_characters(alignment_from_sequences(dict.fromkeys(names_for(5), "A")))
     board, rng = Board.of(characters, characters.weights), np.random.default_rng(1)
-    counts = Counter(topology(binary_tree(board, add_stepwise(board, rng))) for _ in range(900))
+    counts = Counter(topology(binary_tree(board, add_at_random(board, rng))) for _ in range(900))
     assert len(counts) == 15
     assert sum((count - 60) ** 2 / 60 for count in counts.values()) < 36.1  # p = 0.001
 

@@ -23,6 +23,7 @@ from heterotree.methods.parsimony.reconstruction import pattern_lengths
 from heterotree.runs.cluster import Address
 from heterotree.runs.executor import WORTH_WORKERS, available_cpus, refuse_scheduler
 from heterotree.runs.folder import Record
+from heterotree.runs.memory import processes_that_fit
 from heterotree.runs.monitor import Monitor
 from heterotree.statistics.assessment import assess_replicates
 
@@ -31,7 +32,7 @@ class _Options(TypedDict, total=False):
     tree: TreeSource | None
     costs: FilePath | None
     ordered: str | None
-    gaps: str
+    gaps: str | None
     start: TreeSource | None
     swap: str | None
     ratchet: int | None
@@ -71,7 +72,7 @@ def parsimony(
     tree: TreeSource | None = None,
     costs: FilePath | None = None,
     ordered: str | None = None,
-    gaps: str = "missing",
+    gaps: str | None = None,
     start: TreeSource | None = None,
     swap: str | None = None,
     ratchet: int | None = None,
@@ -104,6 +105,8 @@ def parsimony(
     Every change costs 1, unless `costs` is a file with a symmetric matrix, "transversion" (the
     only changes counted) or "transversion:2" (against 1 for a transition). `ordered` is "all" or
     sites such as "1-10,15", where a change from 0 to 2 costs 2. `gaps` is "missing" or "state".
+    A NEXUS file's weights apply, as do its types and gap mode unless those two are given;
+    `ordered` may then be "none".
 
     Each of the `runs` (3) begins from `start`: "stepwise", "star" or trees. It moves subtrees by
     `swap` ("tbr", "spr", "nni" or "none") and turns the ratchet until `ratchet` rounds in a row
@@ -124,8 +127,8 @@ def parsimony(
         refuse_scheduler(scheduler, "`parsimony` sends it the replicates of --support.")
     request = SearchRequest(start, swap, ratchet, runs, max_trees, exact, budget)
     request.check(tree is not None, bool(asked.methods))
-    weighting = CostRequest(costs, ordered, gaps)
     source = Source(alignment, alphabet, keep_taxa, drop_taxa, keep_sites, recode)
+    weighting = CostRequest(costs, ordered, gaps, source.take_assumptions())
     trees, more = request.load_starts()
     if tree is not None:
         trees, more["tree"] = load_trees(tree)
@@ -133,16 +136,8 @@ def parsimony(
     options = {**weighting.options, **request.options, **asked.options, **source.options}
     options |= {"ancestral": ancestral, "reconstruction": chosen, "outgroup": group}
     inputs = {"alignment": source.input, **weighting.inputs, **more}
-    run = Run(
-        "parsimony",
-        inputs,
-        options,
-        out=out,
-        seed=seed,
-        force=force,
-        quiet=quiet,
-        scheduler=scheduler,
-    )
+    how: Record = {"out": out, "seed": seed, "force": force, "quiet": quiet}
+    run = Run("parsimony", inputs, options, scheduler=scheduler, **how)
     monitor = run.monitor
 
     kept = source.filtered(run.seed)
@@ -161,11 +156,11 @@ def parsimony(
     files += output.CONSENSUS_FILES.values() if tree is None else [output.LENGTHS_FILE]
     files += [output.SITES_FILE, output.BRANCHES_FILE, *output.ANCESTRAL_FILES * ancestral]
     files += asked.files
+    cost = _plan(characters, settings, len(trees), tree is None, asked, threads)
     if dry_run:
-        cost = _plan(characters, settings, len(trees), tree is None, asked, threads)
         return describe_plan(run, files, {**cost, "data": data})
 
-    with run.working(files):
+    with run.working(files, plan=cost):
         if not characters.informative.any():
             monitor.warn("No site is informative, so all trees are equally short.")
         if tree is None:
@@ -237,6 +232,7 @@ def _assess(
 ) -> Record:
     from heterotree.methods.parsimony.search import search_replicates  # loads Numba
 
+    threads = _workers(characters, threads)
     trees: dict[str, list[Tree]] = {
         scheme: search_replicates(
             characters, settings, scheme, count, run.seed, threads, run.monitor
@@ -275,7 +271,17 @@ def _plan(
     if count := sum(asked.schemes.values()):
         steps.append(f"Search {count:,} replicates, for --support {','.join(asked.methods)}")
         work = count * plan.seconds(characters, plan.for_replicates(settings), persistence=0)
-        workers = (threads or available_cpus()) if work > WORTH_WORKERS else 1
+        workers = _workers(characters, threads) if work > WORTH_WORKERS else 1
         seconds += work / workers
-    each = 150 + 8e-6 * cells + (plan.megabytes(characters) if searching or count else 0)
-    return {"steps": steps, "seconds": seconds, "megabytes": each * workers, "threads": workers}
+    megabytes = workers * _megabytes(characters, searching or count > 0)
+    cost = {"steps": steps, "seconds": seconds, "megabytes": megabytes}
+    return cost | {"threads": workers, "processes": workers}
+
+
+def _megabytes(characters: Characters, searches: bool) -> float:
+    """For each process."""
+    return 150 + 8e-6 * characters.codes.size + (plan.megabytes(characters) if searches else 0)
+
+
+def _workers(characters: Characters, threads: int | None) -> int:
+    return threads or processes_that_fit(available_cpus(), _megabytes(characters, True))

@@ -10,12 +10,14 @@ import numpy as np
 from heterotree.api.inputs import FilePath, TreeSource, check_count, load_trees
 from heterotree.api.source import Source
 from heterotree.data.alignment import Alignment
-from heterotree.data.arrays import Bools, Floats
+from heterotree.data.arrays import Bools, Floats, Ints
 from heterotree.data.filters import select_sites
 from heterotree.data.splits import MAX_TAXA
 from heterotree.data.tree import Tree
 from heterotree.errors import InputError
+from heterotree.formats.assumptions import Assumptions
 from heterotree.formats.costs import CostMatrix, check_cost, read_costs
+from heterotree.formats.partitions import format_ranges
 from heterotree.methods.parsimony import plan
 from heterotree.methods.parsimony.characters import GAP, Characters, make_characters, with_gap_state
 from heterotree.runs.folder import Record
@@ -25,7 +27,7 @@ from heterotree.runs.monitor import Monitor
 MAX_EXACT_TAXA = 50
 MAX_STAR_TAXA = 2000
 MAX_KEPT_TREES = 100_000
-MAX_MEGABYTES = 8000
+MAX_WEIGHT = 10_000
 
 _TRANSVERSION = re.compile(r"(?:transversions?|tv)(?:\s*[:=]\s*(\d+\.?\d*|\.\d+))?")
 
@@ -37,11 +39,25 @@ def choose(option: str, value: str | None, choices: tuple[str, ...]) -> str | No
 
 
 class CostRequest:
-    """The options that say what a change costs."""
+    """The options that say what a change costs. Where one is None, a NEXUS file may say."""
 
-    def __init__(self, costs: FilePath | None, ordered: str | None, gaps: str) -> None:
+    def __init__(
+        self, costs: FilePath | None, ordered: str | None, gaps: str | None, file: Assumptions
+    ) -> None:
+        if file.other_types and costs is None and ordered is None:
+            raise InputError(
+                f"The file gives some characters the type {file.other_types[0]}. Give a symmetric "
+                "matrix as --costs, for all sites that are not ordered, or set the types aside "
+                "with --ordered none."
+            )
+        self._from_file = ordered is None and len(file.ordered) > 0
+        if self._from_file:
+            ordered = ",".join(format_ranges(file.ordered))
+        elif ordered is not None and ordered.strip().lower() == "none":
+            ordered = None
         self.inputs: dict[str, Input] = {}
-        self._path, self._ordered = costs, ordered
+        self._path, self._ordered, self._weights = costs, ordered, file.weights
+        gaps = gaps or ("state" if file.gap_state else "missing")
         self._gaps = choose("--gaps", gaps, ("missing", "state"))
         self._given: CostMatrix | None = None
         name = costs.strip().lower() if isinstance(costs, str) else ""
@@ -58,6 +74,7 @@ class CostRequest:
             self.inputs["costs"] = Input.of_file(Path(costs)) if os.path.isfile(costs) else piped
         self.options: Record = {"ordered": ordered, "gaps": self._gaps}
         self.options |= {"costs": name} if named else {}
+        self.options |= {} if file.weights is None else {"weighted": True}
 
     def describe(self) -> str:
         """For the summary."""
@@ -65,6 +82,7 @@ class CostRequest:
         if self._ordered is not None:
             everywhere = self._ordered.strip().lower() == "all"
             words = "ordered" if everywhere else f"{words}, but ordered at {self._ordered}"
+        words += "" if self._weights is None else "; sites weighted as in the file"
         return f"{words}; gaps {'are a state' if self._gaps == 'state' else 'count as missing'}"
 
     def characters(self, kept: Alignment, source: Source, monitor: Monitor) -> Characters:
@@ -76,29 +94,43 @@ class CostRequest:
         ordered = self._ordered_sites(kept, source)
         data = with_gap_state(kept) if self._gaps == "state" else kept
         matrix = None if self._given is None else self._matrix(self._given, data, monitor)
-        characters = make_characters(data, matrix, ordered)
+        characters = make_characters(data, matrix, ordered, self._site_weights(source))
         if max(costs.matrix.max() for _, costs in characters.groups) * (kept.num_taxa + 3) >= 2**31:
             raise InputError("The costs have too many digits for so many taxa. Round them.")
         return characters
+
+    def _site_weights(self, source: Source) -> Ints | None:
+        if self._weights is None:
+            return None
+        weights = self._weights[source.kept_sites]
+        if (odd := weights[(weights % 1 > 0) | (weights > MAX_WEIGHT)]).size:
+            raise InputError(
+                f"{source.name} gives a site the weight {odd[0]:g}, but weights must be whole and "
+                f"at most {MAX_WEIGHT:,}. Scale them, or remove the * of WTSET."
+            )
+        return weights.astype(np.int64)
 
     def _ordered_sites(self, kept: Alignment, source: Source) -> Bools | None:
         """Sites are numbered as in the input, whatever --keep-sites leaves."""
         if self._ordered is None:
             return None
+        undo = " The file orders some sites; --ordered none sets that aside." * self._from_file
         if kept.alphabet.kind != "states" or source.options["recode"]:
             raise InputError(
                 "--ordered is for numbered states, such as morphology: residues and their bins "
-                "have no order. Give a matrix to --costs instead."
+                f"have no order. Give a matrix to --costs instead.{undo}"
             )
         if self._gaps == "state":
-            raise InputError("A gap has no place in an order. Leave out --ordered or --gaps state.")
+            raise InputError(
+                f"A gap has no place in an order. Leave out --ordered or --gaps state.{undo}"
+            )
         sites = "1-" if self._ordered.strip().lower() == "all" else self._ordered
         try:
             ordered = np.isin(source.kept_sites, select_sites(source.whole, sites, source.seed))
         except InputError as error:
             raise InputError(str(error).replace("--keep-sites", "--ordered")) from None
         if self._given is not None and ordered.all():
-            raise InputError("--ordered leaves no site for --costs. Leave one of them out.")
+            raise InputError(f"--ordered leaves no site for --costs. Leave one of them out.{undo}")
         return ordered
 
     def _matrix(self, given: CostMatrix, data: Alignment, monitor: Monitor) -> Floats:
@@ -221,11 +253,6 @@ class SearchRequest:
             raise InputError(
                 f"--start star takes at most {MAX_STAR_TAXA:,} taxa, and there are {taxa:,}. "
                 "Use --start stepwise."
-            )
-        if (needed := plan.megabytes(characters)) > MAX_MEGABYTES:
-            raise InputError(
-                f"This search would need {needed / 1000:,.0f} GB, and the limit is "
-                f"{MAX_MEGABYTES // 1000}. Use --keep-sites, --recode or equal costs."
             )
         patience = plan.default_patience(characters) * (swap != "none")
         settings = plan.Settings(

@@ -27,8 +27,8 @@ from heterotree.methods.parsimony.characters import Characters
 from heterotree.methods.parsimony.reconstruction import Reconstruction, reconstruct
 from heterotree.runs.folder import Record
 from heterotree.runs.monitor import Monitor
-from heterotree.statistics.branch_support import node_splits
 from heterotree.statistics.consensus import Method, consensus_tree, count_splits
+from heterotree.statistics.node_splits import node_splits
 
 TREES_FILE = "trees.nwk"
 SITES_FILE = "site_steps.tsv"
@@ -166,7 +166,7 @@ def limits(characters: Characters) -> Record:
     return {
         "least_length": characters.as_steps(int(characters.least @ characters.weights)),
         "star_length": characters.as_steps(int(characters.most @ characters.weights)),
-        "informative_sites": int(characters.informative @ characters.weights),
+        "informative_sites": int(characters.informative[characters.of_site].sum()),
     }
 
 

@@ -24,7 +24,7 @@ def parsimony(
     tree: Annotated[Path | None, TREE] = None,
     costs: str | None = None,
     ordered: str | None = None,
-    gaps: str = "missing",
+    gaps: str | None = None,
     start: str | None = None,
     swap: str | None = None,
     ratchet: int | None = None,
@@ -55,9 +55,10 @@ def parsimony(
         A file with the cost of each change; transversion, to count only those; or transversion:2,
         to count them twice.
     ordered
-        Sites where a change from 0 to 2 takes two steps: all, or such as 1-10,15.
+        Sites where a change from 0 to 2 takes two steps: all, none, or such as 1-10,15. By default
+        those that a NEXUS file orders.
     gaps
-        Read a gap as missing, or as a state.
+        Read a gap as missing, or as a state. By default missing, or as a NEXUS file says.
     start
         stepwise (the default), star, or a file of trees.
     swap

@@ -3,7 +3,7 @@
 from typing import Any
 
 from heterotree.kernels.compiler import bare_kernel
-from heterotree.kernels.steps import link, price_places, tips_of
+from heterotree.kernels.steps import insert, link, price_places, tips_of
 
 
 @bare_kernel
@@ -37,10 +37,8 @@ def explore(
             if tip > 2:
                 link(back, back[back[tip] + 1], back[back[tip] + 2])
             continue
-        lengths[tip, best], slot, new = -1, places[tip, best], tips + 3 * (tip - 2)
-        link(back, new + 1, back[slot])
-        link(back, new + 2, slot)
-        link(back, new, tip)
+        lengths[tip, best] = -1
+        insert(back, tip, places[tip, best], tips + 3 * (tip - 2))
         tip, budget = tip + 1, budget - 1
         if tip == tips:
             return tip, budget, length

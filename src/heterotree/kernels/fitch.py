@@ -49,54 +49,15 @@ def saving_of(sets: Any, a: int, b: int, moved: int) -> int:
 
 
 @bare_kernel
-def _fill(sets: Any, parent: Any, kids: Any, order: Any, count: int) -> None:
-    """All messages, from the tips' sets. `order` starts with `count` inner nodes in preorder."""
+def _fill(sets: Any, parent: Any, kids: Any) -> None:
+    """All messages, from the tips' sets."""
     nodes = len(parent)
-    for k in range(count - 1, -1, -1):
-        join(sets, order[k], kids[order[k], 0], kids[order[k], 1])
-    anchor = parent[order[0]]
-    join(sets, nodes + order[0], anchor, anchor)
-    for k in range(count):
-        node = order[k]
+    for node in range(nodes // 2 + 1, nodes):
+        join(sets, node, kids[node, 0], kids[node, 1])
+    join(sets, 2 * nodes - 1, parent[nodes - 1], parent[nodes - 1])
+    for node in range(nodes - 1, nodes // 2, -1):
         for side in range(2):
             join(sets, nodes + kids[node, side], nodes + node, kids[node, 1 - side])
-
-
-@kernel
-def add_stepwise(sets: Any, taxa: Any, jitter: Any) -> Any:
-    """Add `taxa`, in order, where each costs least; return the parent of every node.
-
-    `jitter`, random numbers below 1, breaks ties.
-    """
-    tips = len(taxa) + 1
-    nodes = 2 * tips - 2
-    parent = np.zeros(nodes, np.int64)
-    kids = np.zeros((nodes, 2), np.int64)
-    order = np.zeros(nodes, np.int64)
-    order[0] = parent[taxa[0]] = parent[taxa[1]] = tips
-    kids[tips, 0], kids[tips, 1] = taxa[0], taxa[1]
-    for added in range(2, tips - 1):
-        count = 1
-        for k in range(added - 1):
-            for side in range(2):
-                if kids[order[k], side] >= tips:
-                    order[count] = kids[order[k], side]
-                    count += 1
-        _fill(sets, parent, kids, order, count)
-        taxon, best, place = taxa[added], -1.0, 0
-        for k in range(count + added):
-            node = order[k] if k < count else taxa[k - count]
-            saving = saving_of(sets, node, nodes + node, taxon)
-            if saving + jitter[(node + added) % nodes] > best:
-                best, place = saving + jitter[(node + added) % nodes], node
-        new, upper = tips + added - 1, parent[place]
-        parent[new], parent[place], parent[taxon] = upper, new, new
-        kids[new, 0], kids[new, 1] = place, taxon
-        if upper == 0:
-            order[0] = new
-        else:
-            kids[upper, int(kids[upper, 1] == place)] = new
-    return parent
 
 
 @kernel
@@ -138,10 +99,7 @@ def best_regrafts(
     parsimony says little about long branches.
     """
     nodes = len(parent)
-    order = np.empty(nodes // 2 - 1, np.int64)
-    for k in range(len(order)):
-        order[k] = nodes - 1 - k
-    _fill(sets, parent, kids, order, len(order))
+    _fill(sets, parent, kids)
     branches = np.zeros((len(moved), keep), np.int64)
     added = np.zeros((len(moved), keep))
     todo = np.empty((radius + 8, 4), np.int64)

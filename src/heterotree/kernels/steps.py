@@ -13,6 +13,8 @@ message that leaves through that slot. `costs` is as in `sankoff`, and empty for
 
 from typing import Any
 
+import numpy as np
+
 from heterotree.kernels.compiler import bare_kernel, inline
 from heterotree.kernels.fitch import WORDS, saving_of
 from heterotree.kernels.fitch import join as join_sets
@@ -99,6 +101,27 @@ def price_places(sets: Any, costs: Any, back: Any, upward: Any, tip: int, prices
     for k in range(count):
         prices[k] = price(sets, costs, upward[k], back[upward[k]], tip)
     return count
+
+
+@inline
+def insert(back: Any, tip: int, slot: int, new: int) -> None:
+    """Join a tip to the branch of `slot`, by the inner node whose first slot is `new`."""
+    link(back, new + 1, back[slot])
+    link(back, new + 2, slot)
+    link(back, new, tip)
+
+
+@bare_kernel
+def add_tip(sets: Any, costs: Any, back: Any, upward: Any, tip: int, jitter: Any) -> None:
+    """Join an absent tip where it costs least. `jitter`, by node and below 1, breaks ties."""
+    tips, count = tips_of(back), fill(sets, costs, back, upward)
+    least, place, added = np.inf, 0, (count + 1) >> 1
+    for slot in upward[:count]:
+        node = slot if slot < tips else tips + (slot - tips) // 3
+        cost = price(sets, costs, slot, back[slot], tip) - jitter[(node + added) % len(jitter)]
+        if cost < least:
+            least, place = cost, slot
+    insert(back, tip, place, tips + 3 * (added - 1))
 
 
 @bare_kernel

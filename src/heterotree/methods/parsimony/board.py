@@ -18,7 +18,8 @@ from heterotree.kernels.sankoff import LANES
 from heterotree.methods.parsimony.characters import Characters
 from heterotree.methods.parsimony.fitch import pack_sets
 from heterotree.methods.parsimony.plan import Reach, count_rows
-from heterotree.statistics.branch_support import collapse
+from heterotree.methods.parsimony.stepwise import EQUAL_COSTS, nodes_of_slots
+from heterotree.statistics.node_splits import collapse
 
 Sets = NDArray[np.uint64]
 
@@ -43,7 +44,7 @@ class Board:
             return cls(*_pack_costs(characters, weights), tips)
         allowed = characters.allowed.astype(float)
         sets = pack_sets(_bit_columns(characters, weights), allowed, count_rows(tips))
-        return cls(sets, np.zeros(0, np.int32), tips)
+        return cls(sets, EQUAL_COSTS, tips)
 
     def blank(self, tips: int) -> "Board":
         """A board of the same sites, for other tips."""
@@ -84,7 +85,7 @@ class Board:
         """The tree without the inner branches that have no step in any best reconstruction."""
         self.fingerprint(back)
         tips, upward = self.tips, self.upward[1 : 2 * self.tips - 3]
-        node = np.concatenate([np.arange(tips), np.arange(tips, 2 * tips - 2).repeat(3)])
+        node = nodes_of_slots(tips)
         parent, firm = np.full(2 * tips - 2, -1), np.zeros(2 * tips - 2)
         parent[0], parent[node[upward]] = node[back[0]], node[back[upward]]
         firm[node[upward]] = self.firm[upward]

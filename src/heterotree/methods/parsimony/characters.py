@@ -69,6 +69,7 @@ class Characters:
     """Patterns as in `Patterns`, with the taxa in the order of their names.
 
     `groups` gives the costs of each run of patterns. They count in units of 1 / `scale` steps.
+    Each site of a pattern counts `factors` times.
     """
 
     names: tuple[str, ...]
@@ -77,11 +78,12 @@ class Characters:
     allowed: Bools
     of_site: Ints
     groups: tuple[tuple[slice, Costs], ...]
-    scale: int = 1
+    scale: int
+    factors: Ints
 
     @cached_property
     def weights(self) -> Ints:
-        return np.bincount(self.of_site)
+        return np.bincount(self.of_site) * self.factors
 
     @property
     def masks(self) -> Ints:
@@ -150,9 +152,15 @@ def with_gap_state(alignment: Alignment) -> Alignment:
 
 
 def make_characters(
-    alignment: Alignment, matrix: Floats | None = None, ordered: Bools | None = None
+    alignment: Alignment,
+    matrix: Floats | None = None,
+    ordered: Bools | None = None,
+    weights: Ints | None = None,
 ) -> Characters:
-    """Changes cost 1, or what `matrix` says to three decimals, except at the `ordered` sites."""
+    """Changes cost 1, or what `matrix` says to three decimals, except at the `ordered` sites.
+
+    Each site counts once, or `weights` times.
+    """
     alignment = alignment.take_taxa(
         sorted(range(alignment.num_taxa), key=alignment.names.__getitem__)
     )
@@ -162,11 +170,14 @@ def make_characters(
     common = int(np.gcd.reduce([1000, *thousandths.astype(np.int64).ravel()]))
     scale = 1000 // common
     kinds = Costs(thousandths.astype(np.int64) // common), Costs.ordered(size, scale)
-    codes, split = patterns.codes, count
-    if ordered is not None:
-        keys, of_site = np.unique(of_site + count * ordered, return_inverse=True)
-        codes, split = codes[:, keys % count], int(np.searchsorted(keys, count))
+    codes, split, factors = patterns.codes, count, np.ones(count, np.int64)
+    if ordered is not None or weights is not None:
+        marks = False if ordered is None else ordered, 1 if weights is None else weights, of_site
+        keys, of_site = np.unique(np.broadcast_arrays(*marks), axis=1, return_inverse=True)
+        codes, split, factors = codes[:, keys[2]], int(np.searchsorted(keys[0], 1)), keys[1]
     parts = slice(0, split), slice(split, codes.shape[1])
     groups = tuple(pair for pair in zip(parts, kinds, strict=True) if pair[0].stop > pair[0].start)
     states, allowed = alignment.alphabet.states, patterns.allowed > 0
-    return Characters(alignment.names, states, codes, allowed, of_site, groups, scale)
+    return Characters(
+        alignment.names, states, codes, allowed, of_site.ravel(), groups, scale, factors
+    )

@@ -7,7 +7,7 @@ from heterotree.errors import InputError
 from heterotree.kernels import bounding, steps
 from heterotree.methods.parsimony.board import Board
 from heterotree.methods.parsimony.plan import Settings
-from heterotree.methods.parsimony.starts import insert, tripod
+from heterotree.methods.parsimony.stepwise import tripod
 from heterotree.methods.parsimony.ties import Shortest
 from heterotree.runs.monitor import Monitor, State
 
@@ -77,7 +77,7 @@ def _hardest_first(board: Board) -> Ints:
         if len(order) == 1:
             back[0] = tip
         else:
-            insert(back, tip, slot, tips + 3 * (len(order) - 2))
+            steps.insert(back, tip, slot, tips + 3 * (len(order) - 2))
         order.append(tip)
         left.remove(tip)
     return np.array(order)

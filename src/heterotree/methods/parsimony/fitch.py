@@ -9,6 +9,8 @@ from heterotree.data.patterns import Patterns
 from heterotree.data.planted import PlantedTree
 from heterotree.kernels import fitch
 from heterotree.kernels.buffers import aligned_zeros
+from heterotree.kernels.steps import fill
+from heterotree.methods.parsimony.stepwise import EQUAL_COSTS, add_stepwise, nodes_of_slots
 
 MAX_RADIUS = 30
 _MAX_SITES = 2**14  # an even sample of this many guides as well as all would
@@ -132,7 +134,11 @@ class Fitch:
         order = 1 + rng.permutation(self.taxa - 1)
         if nearest_first:
             order = fitch.nearest_first(self._sets, self.taxa)
-        parent = fitch.add_stepwise(self._sets, order, rng.random(nodes))
+        jitter, node = rng.random(nodes), nodes_of_slots(self.taxa)
+        back = add_stepwise(self._sets, EQUAL_COSTS, order, lambda: jitter)
+        parent, upward = np.zeros(nodes, np.int64), np.zeros(nodes - 1, np.int64)
+        fill(self._sets, EQUAL_COSTS, back, upward)
+        parent[node[upward]] = node[back[upward]]
         tree = PlantedTree.from_parents(parent, np.zeros(nodes))
         tree = tree if self.constraint is None else self.constraint.imposed_on(tree)
         # Moves made together can undo each other, so the rounds need a limit.

@@ -13,9 +13,9 @@ from heterotree.methods.parsimony.characters import Characters
 from heterotree.methods.parsimony.exact import branch_and_bound
 from heterotree.methods.parsimony.plan import PERSISTENCE, SWAPS, Reach, Settings, for_replicates
 from heterotree.methods.parsimony.ratchet import Ratchet
-from heterotree.methods.parsimony.starts import add_stepwise, decompose_star
+from heterotree.methods.parsimony.starts import add_at_random, decompose_star
 from heterotree.methods.parsimony.ties import Shortest
-from heterotree.runs.executor import Executor, available_cpus
+from heterotree.runs.executor import Executor
 from heterotree.runs.monitor import Monitor, State
 from heterotree.runs.saved import map_saved
 from heterotree.statistics.resampling import Resampler, Scheme
@@ -66,7 +66,7 @@ class _Search:
             elif self._settings.star:
                 back = decompose_star(board, rng, self._monitor)
             else:
-                back = add_stepwise(board, rng)
+                back = add_at_random(board, rng)
             for radius in sorted({min(_NEAR, self._reach.radius), self._reach.radius}):
                 board.climb(back, Reach(radius), rng)
             if self._reach.both and not patience:
@@ -134,7 +134,8 @@ class _Replicator:
         weights = self._resampler.pattern_weights(characters.of_site, replicate, scheme)
         rng = self._resampler.stream(replicate, scheme)
         seed = int(rng.integers(2**31))
-        work = _Search(characters, weights.astype(np.int64), settings, seed, Monitor())
+        counts = weights.astype(np.int64) * characters.factors
+        work = _Search(characters, counts, settings, seed, Monitor())
         back = work.run(0, None, settings.patience)["back"]
         if settings.exact:
             trees = work.gather([back])[0].trees
@@ -148,14 +149,14 @@ def search_replicates(
     scheme: Scheme,
     count: int,
     seed: int,
-    threads: int | None,
+    threads: int,
     monitor: Monitor,
 ) -> list[Tree]:
     """One shortest tree of each replicate. Neither `threads` nor an interruption changes any."""
     setup = partial(_Replicator, characters, settings, seed)
     tasks = {f"{scheme}/{replicate}": (scheme, replicate) for replicate in range(count)}
     show = partial(monitor.progress, f"{scheme.capitalize()} replicates", total=count)
-    with Executor(threads or available_cpus(), setup, at_hand=setup()) as executor:
+    with Executor(threads, setup, at_hand=setup()) as executor:
         states = map_saved(executor, _Replicator.search, tasks, monitor, show)
     parents = (state["parent"] for state in states)
     return [Tree(characters.names, p, np.full(len(p), np.nan), ("",) * len(p)) for p in parents]

@@ -6,34 +6,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from heterotree.data.arrays import Ints
-from heterotree.kernels import star, steps
+from heterotree.kernels import star
 from heterotree.methods.parsimony.board import Board
+from heterotree.methods.parsimony.stepwise import add_stepwise
 from heterotree.runs.monitor import Monitor
 
 
-def tripod(tips: int, others: Ints) -> Ints:
-    """The tree of tip 0 and the first two of the `others`."""
-    back = np.zeros(4 * tips - 6, np.int64)
-    ends, slots = [0, *others[:2]], tips + np.arange(3)
-    back[ends], back[slots] = slots, ends
-    return back
-
-
-def insert(back: Ints, tip: int, slot: int, new: int) -> None:
-    """Join a tip to the branch of `slot`, by the inner node whose first slot is `new`."""
-    for offset, end in enumerate((tip, back[slot], slot)):
-        back[new + offset], back[end] = end, new + offset
-
-
-def add_stepwise(board: Board, rng: np.random.Generator) -> Ints:
-    """Add the taxa in random order, each where it costs least. Chance breaks ties."""
-    tips, order = board.tips, 1 + rng.permutation(board.tips - 1)
-    back, prices = tripod(tips, order), np.zeros(2 * tips, np.int64)
-    for added, tip in enumerate(order[2:].tolist(), 1):
-        count = steps.price_places(board.sets, board.costs, back, board.upward, tip, prices)
-        best = np.flatnonzero(prices[:count] == prices[:count].min())
-        insert(back, tip, board.upward[best[rng.integers(len(best))]], tips + 3 * added)
-    return back
+def add_at_random(board: Board, rng: np.random.Generator) -> Ints:
+    """Stepwise addition in random order. Each of the places that tie is as likely."""
+    order = 1 + rng.permutation(board.tips - 1)
+    return add_stepwise(board.sets, board.costs, order, lambda: rng.random(2 * board.tips))
 
 
 def decompose_star(board: Board, rng: np.random.Generator, monitor: Monitor) -> Ints:
