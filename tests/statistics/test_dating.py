@@ -121,6 +121,23 @@ def test_a_deep_ladder_with_mostly_empty_branches():
     assert np.abs(found.ages - true).max() < 0.03
 
 
+def test_rates_that_drift_along_a_ladder_are_not_smoothed_away():
+    """Its long tips average the drift out, so that they alone would suggest a strict clock."""
+    tree, errors = replace(ladder(40), rooted=True), []
+    true = np.concatenate([np.zeros(40), np.arange(1, 40) / 39])
+    times = durations(tree, true)[:-1]
+    for seed in range(4):
+        rng, logs = np.random.default_rng(seed), np.zeros(tree.num_nodes)
+        for node in reversed(range(tree.root)):
+            logs[node] = logs[tree.parent[node]] + rng.normal(0, 0.5 * np.sqrt(times[node]))
+        counts = rng.poisson(600 * times * np.exp((logs + logs[tree.parent])[:-1] / 2))
+        found = [date_tree(bounds_of(tree), counts.astype(float), x) for x in (None, 1e6)]
+        assert found[0].smoothing < 1e6
+        errors.append([np.abs(each.ages - true).mean() for each in found])
+    chosen, clock = np.mean(errors, axis=0)
+    assert chosen < clock
+
+
 def test_ages_that_hang_on_the_smoothing_are_noticed():
     tree, counts = newick("((A,B),(C,D));"), np.array([100.0, 100, 100, 100, 100, 100])
     assert date_tree(bounds_of(tree), counts, None).shift < 1e-4

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -31,7 +32,7 @@ from heterotree.formats.newick import format_newick
 from heterotree.formats.tables import format_table, join_taxa
 from heterotree.formats.trees import parse_trees
 from heterotree.runs.folder import Record
-from heterotree.runs.monitor import Monitor
+from heterotree.runs.monitor import Monitor, State
 from heterotree.statistics.ages import common_ancestor, durations
 
 MAX_SITES = 10**10
@@ -117,12 +118,17 @@ def date(
     jobs = [
         calibrate(_usable(e, sites, monitor), limits, forward, e.title, monitor) for e in entries
     ]
-    # Some refusals come only from the fit, and must leave no folder behind.
-    run.check_files(files := ["tree.nwk", "ages.tsv"])
-    done = [_date(j, e, sites, smoothing, monitor) for j, e in zip(jobs, entries, strict=True)]
-    lines = [line for line, _ in done]
-    datings = [dating for _, dating in done]
-    with run.working(files):
+    with run.working(["tree.nwk", "ages.tsv"]):
+        lines, datings = [], []
+        for job, entry in zip(jobs, entries, strict=True):
+            done = monitor.restore(key := f"tree/{entry.number}")
+            monitor.save(key, done := done or _date(job, entry, sites, smoothing, monitor))
+            for warning in done["warnings"]:
+                monitor.warn(warning)
+            lines.append(done["tree"])
+            datings.append(done["dating"])
+            if len(entries) > 1:
+                monitor.progress("Dating trees", entry.number, len(entries))
         run.write("tree.nwk", (f"{line}\n" for line in lines))
         header = ["tree", "node", "parent", "taxa", "label", "age", *["date"] * forward, *_DETAILS]
         run.write("ages.tsv", format_table(header, _rows(jobs, datings)))
@@ -184,8 +190,8 @@ def _usable(entry: Entry, sites: int, monitor: Monitor) -> Tree:
 
 def _date(
     job: Calibrated, entry: Entry, sites: int, smoothing: float | None, monitor: Monitor
-) -> tuple[str, Record]:
-    """The dated tree's Newick, and its entry in result.json."""
+) -> State:
+    """The dated `tree` as Newick, its `dating` for result.json, and its `warnings`."""
     from heterotree.statistics.dating import LITTLE, date_tree  # loads SciPy
 
     tree, title = job.bounds.tree, entry.title
@@ -194,7 +200,7 @@ def _date(
             job.bounds,
             tree.lengths[:-1] * sites,
             smoothing,
-            lambda done, total: monitor.progress("Cross-validation", done, total),
+            partial((monitor if entry.count == 1 else Monitor()).progress, "Cross-validation"),
         )
     least, most = dated.stretches
     origin, root = float(job.bounds.low[: tree.num_tips].min()), float(dated.ages[-1])
@@ -221,25 +227,26 @@ def _date(
         + f", rates from {min(record['rates']):.3g} to {max(record['rates']):.3g} per site, "
         + f"smoothing {dated.smoothing:g}{'' if smoothing else ' by cross-validation'}."
     )
+    warnings = []
     if not relative and most > 1.01 * least:
-        _warn_of_open_scale(ends, least > 0, title, monitor)
+        warnings.append(_open_scale(ends, least > 0, title))
     if dated.signal is not None and dated.signal < _SIGNIFICANT:
-        monitor.warn(
+        warnings.append(
             f"The tips' ages hardly fix the time scale of {title}: a root of any greater age fits "
             "nearly as well. Give a greatest age for some ancestor, or a higher --smoothing."
         )
     if dated.shift > _SENSITIVE:
-        monitor.warn(
+        warnings.append(
             f"The ages of {title} depend on the smoothing: --smoothing {LITTLE:g} would move them "
             f"by {dated.shift:.0%} of the root's age on average. Compare the two results."
         )
     if not dated.converged:
-        monitor.warn(f"The ages of {title} have not converged. Try a higher --smoothing.")
+        warnings.append(f"The ages of {title} have not converged. Try a higher --smoothing.")
     timed = replace(tree, lengths=durations(tree, dated.ages), weight=entry.tree.weight)
-    return format_newick(timed), record
+    return {"tree": format_newick(timed), "dating": record, "warnings": warnings}
 
 
-def _warn_of_open_scale(ends: list[float], has_least: bool, title: str, monitor: Monitor) -> None:
+def _open_scale(ends: list[float], has_least: bool, title: str) -> str:
     if ends[1] == math.inf:
         span, shown, remedy = f"from {ends[0]:.6g} up", "the youngest", "Add a maximum."
     elif not has_least:
@@ -247,7 +254,7 @@ def _warn_of_open_scale(ends: list[float], has_least: bool, title: str, monitor:
     else:
         span, shown = f"from {ends[0]:.6g} to {ends[1]:.6g}", "at the middle"
         remedy = "ages.tsv has each node's range."
-    monitor.warn(
+    return (
         f"The calibrations do not fix the ages of {title}: any root age {span} fits equally well, "
         f"with the other ages in proportion. Those given are {shown}. {remedy}"
     )

@@ -14,6 +14,7 @@ SMOOTHINGS = (1e6, 1e5, 1e4, 1e3, 100.0, 10.0, 1.0, 0.1)
 LITTLE = 1.0
 
 _FOLDS = 10
+_LEEWAY = 100  # the smoothing may be this many times the one of highest marginal likelihood
 _ROUGH, _EXACT = (0.1, 0.01, 1e-3), (1e-3, 1e-4, 1e-5, 1e-6)  # strengths of the barriers
 _CEILING = 1e4  # on the root's age where nothing else limits it, in units of the oldest bound
 _NEGLIGIBLE = 1e-3  # changes: a time in which fewer are expected is what a barrier left over
@@ -24,7 +25,7 @@ class Dated:
     """Ages by node, and rates in changes per unit of time.
 
     All ages can be stretched, about the youngest tip's, by any factor within `stretches` at no
-    cost. `scores` has the cross-validation's deviance for each smoothing, if it chose one.
+    cost. `scores` has the cross-validation's deviance for each smoothing that it could choose.
     `signal` is what dated tips add to the penalised lnL, if only they limit the root's age.
     `shift` is how far `LITTLE` smoothing, in place of the value that cross-validation chose, would
     move the average inner node, as a share of the root's age.
@@ -147,6 +148,7 @@ def _cross_validate(
     tips = tips[np.argsort(tree.parent[tips], kind="stable")]
     folds = [tips[first::_FOLDS] for first in range(min(_FOLDS, len(tips)))]
     whole = problem.solve(problem.start(), SMOOTHINGS[0], _ROUGH)
+    most = _LEEWAY * _likeliest_smoothing(problem, whole)
     scores = dict.fromkeys(SMOOTHINGS, 0.0)
     for done, hidden in enumerate(folds):
         progress(done, len(folds))
@@ -157,7 +159,21 @@ def _cross_validate(
             # Half a change more on both sides keeps a branch of no time from deciding alone.
             found, means = counts[hidden] + 0.5, problem.expected(at)[hidden] + 0.5
             scores[smoothing] += 2 * float((found * np.log(found / means) - found + means).sum())
-    return scores
+    return {smoothing: score for smoothing, score in scores.items() if smoothing <= most}
+
+
+def _likeliest_smoothing(problem: PenalizedLikelihood, at: Dating) -> float:
+    """With the penalty as a normal prior, and ages and rates integrated out by Laplace's method.
+
+    Unlike cross-validation on the tips, it sees rates that drift along the inner branches. It
+    takes any scatter of the rates for drift, though, and so serves only as a limit.
+    """
+    evidence = {}
+    for smoothing in SMOOTHINGS:
+        at = problem.solve(at, smoothing, _ROUGH[-1:])
+        volume = problem.bounds.tree.root * np.log(smoothing) - at.log_curvature
+        evidence[smoothing] = _height(problem, at, smoothing) + volume / 2
+    return max(SMOOTHINGS, key=evidence.__getitem__)
 
 
 def _tidy(bounds: Bounds, best: Dating, counts: Floats) -> Floats:

@@ -27,6 +27,7 @@ class Dating:
     ages: Floats
     log_rates: Floats
     converged: bool = True
+    log_curvature: float = 0.0  # the log determinant of the Hessian, after `solve`
 
     def stretched(self, factor: float) -> "Dating":
         return Dating(self.ages * factor, self.log_rates - np.log(factor), self.converged)
@@ -83,7 +84,7 @@ class PenalizedLikelihood:
             terms = _Terms(weights, exposure, smoothing * self._shares)
             pressures = weights / self._gaps(at.ages) if pressures is None else pressures
             at, pressures, converged = self._climb(at, pressures, terms, barrier / 10)
-        return Dating(at.ages, at.log_rates, converged)
+        return Dating(at.ages, at.log_rates, converged, float(np.log(np.abs(self._pivots)).sum()))
 
     def _climb(
         self, at: Dating, pressures: Floats, terms: "_Terms", tolerance: float
@@ -173,7 +174,8 @@ class PenalizedLikelihood:
             entries = np.concatenate([each * (1 + damping) for each in squares] + crosses + crosses)
             self._matrix.data[:] = np.bincount(self._cell, entries[self._used])
             factors = splu(self._matrix, "NATURAL", diag_pivot_thresh=0, relax=1, panel_size=1)
-            if (factors.U.diagonal() > 0).all():
+            self._pivots = factors.U.diagonal()
+            if (self._pivots > 0).all():
                 break
         move = np.append(factors.solve(slope[:-1]), 0.0)
         return move[self._age], move[self._rate], float(slope @ move)
