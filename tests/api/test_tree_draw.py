@@ -119,7 +119,7 @@ def test_the_command_writes_a_folder_a_file_or_standard_output(command):
         ({"number": 2}, "has 1"),
         ({"outgroup": "a", "midpoint": True}, "Give one of them"),
         ({"outgroup": "a,d"}, "No branch"),
-        ({"min_support": "high"}, "must be like"),
+        ({"min_support": "high"}, "not a threshold"),
         ({"min_support": "1/2/3"}, "has 3 values"),
         ({"color": "rate"}, "no comment"),
         ({"color": "composition"}, "no compositions"),

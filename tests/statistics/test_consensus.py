@@ -13,6 +13,7 @@ from tree_examples import (
     path_lengths,
     quick,
     random_tree,
+    robinson_foulds,
     root_sides,
     to_dendropy,
 )
@@ -21,7 +22,6 @@ from heterotree.data.tree_edit import match_taxa, unroot
 from heterotree.errors import InputError
 from heterotree.formats.newick import format_newick
 from heterotree.statistics.consensus import consensus_tree, count_splits, least_frequency
-from heterotree.statistics.tree_comparison import robinson_foulds
 
 
 def sample_of(seed, tips, size):

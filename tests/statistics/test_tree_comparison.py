@@ -3,10 +3,10 @@ import math
 import numpy as np
 import pytest
 from dendropy.calculate import treecompare
-from tree_examples import ladder, newick, random_tree, to_dendropy
+from tree_examples import ladder, newick, random_tree, robinson_foulds, to_dendropy
 
 from heterotree.data.tree_edit import unroot
-from heterotree.statistics.tree_comparison import SplitTable, robinson_foulds, unique_splits
+from heterotree.statistics.tree_comparison import SplitTable, unique_splits
 
 
 @pytest.mark.parametrize("rooted", [False, True])
@@ -43,4 +43,5 @@ def test_unique_splits():
 
 
 def test_moving_one_end_of_a_ladder_to_the_other_changes_every_split():
-    assert robinson_foulds(ladder(5000), ladder(5000, [*range(1, 5000), 0])) == 2 * (5000 - 3)
+    table = SplitTable([ladder(5000), ladder(5000, [*range(1, 5000), 0])])
+    assert table.distances(0, [1]).rf.tolist() == [2 * (5000 - 3)]

@@ -4,12 +4,17 @@ Trees are given as a path, as Newick text, as a `Tree` or as a list of `Tree`s. 
 only if `out` names a folder.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
-from fractions import Fraction
 
-from heterotree.api.inputs import FilePath, Names, TreeSource, load_names, parse_burnin
+from heterotree.api.inputs import (
+    FilePath,
+    Names,
+    TreeSource,
+    burnin_count,
+    load_names,
+    parse_burnin,
+)
 from heterotree.api.run import Run
 from heterotree.api.tree_compare import CompareResult, Comparison, compare
 from heterotree.api.tree_date import DateResult, date
@@ -26,6 +31,7 @@ from heterotree.api.tree_sample import (
 from heterotree.data import tree_edit
 from heterotree.data.tree import Tree
 from heterotree.errors import InputError
+from heterotree.formats.files import naming
 from heterotree.formats.newick import format_newick
 from heterotree.runs.folder import Record
 from heterotree.runs.monitor import Monitor
@@ -69,7 +75,7 @@ def consensus(
     least_frequency(method, threshold)  # Refuse bad settings before reading a long file.
     amount = parse_burnin(burnin, "trees")
     groups, inputs = load_entries(trees)
-    entries = [e for group in groups for e in _after_burnin(group, amount) if e.tree.weight]
+    entries = [e for group in groups for e in _after_burnin(group, burnin) if e.tree.weight]
     if not entries:
         raise InputError("Every tree has weight 0. Correct or remove the [&W] comments.")
     weights = [entry.tree.weight for entry in entries]
@@ -194,16 +200,11 @@ def _root_on(entry: Entry, outgroup: set[str], nearest: bool, monitor: Monitor) 
     return tree
 
 
-def _after_burnin(entries: list[Entry], amount: Fraction) -> list[Entry]:
-    if amount and len({entry.tree.weight for entry in entries}) > 1:
+def _after_burnin(entries: list[Entry], burnin: float | str) -> list[Entry]:
+    if parse_burnin(burnin) and len({entry.tree.weight for entry in entries}) > 1:
         raise InputError(
             f"The trees in {entries[0].source} have [&W] weights, so they are a summary and not a "
             "chain. Leave out --burnin, or give the chain itself, such as MrBayes's .t file."
         )
-    skipped = math.floor(amount * len(entries) if amount < 1 else amount)
-    if skipped >= len(entries):
-        raise InputError(
-            f"--burnin {skipped} leaves none of the {len(entries):,} trees in {entries[0].source}. "
-            "Give a smaller number, or a percentage such as 25%."
-        )
-    return entries[skipped:]
+    with naming(entries[0].source):
+        return entries[burnin_count(burnin, len(entries), "trees") :]

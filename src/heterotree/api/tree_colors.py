@@ -2,11 +2,11 @@
 
 import math
 import os
-import re
 from pathlib import Path
 from typing import TypeVar
 
 from heterotree.api.inputs import FilePath, TreeSource
+from heterotree.api.tree_labels import NUMBER, support_values
 from heterotree.api.tree_sample import Entry
 from heterotree.data.names import list_names
 from heterotree.data.taxon_match import match_names
@@ -30,14 +30,7 @@ from heterotree.runs.monitor import Monitor
 
 Value = TypeVar("Value")
 
-_NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,2})?")
 _STATES = {4: "ACGT", 20: "ARNDCQEGHILKMFPSTWYV"}
-
-
-def support_values(label: str) -> list[float]:
-    """The numbers in a label such as 95, 80.5/99, pp=0.9 or Node7/95."""
-    parts = (part.rpartition("=")[2].strip(" %") for part in label.split("/"))
-    return [float(part) for part in parts if _NUMBER.fullmatch(part)]
 
 
 class Coloring:
@@ -134,7 +127,7 @@ class Coloring:
                 f"--color is '{key}', but {self._entry.title} has no comment [&{key}=...] with a "
                 "single value. Give a key of a tree in a file, or composition, support or none."
             )
-        if all(map(_NUMBER.fullmatch, found.values())):
+        if all(map(NUMBER.fullmatch, found.values())):
             numbers = {node: float(value) for node, value in found.items()}
             scale = Scale(key, min(numbers.values()), max(numbers.values()))
             return scale.paint(tree, self._carry(tree, numbers, math.nan)), groups

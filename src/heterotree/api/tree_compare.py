@@ -24,6 +24,7 @@ from heterotree.data.tree import Tree
 from heterotree.errors import InputError
 from heterotree.formats.tables import format_rows, join_taxa
 from heterotree.runs.folder import Record
+from heterotree.runs.memory import require_memory
 from heterotree.runs.monitor import Monitor
 from heterotree.statistics.tree_comparison import Distances, SplitTable, unique_splits
 
@@ -32,6 +33,7 @@ MAX_PAIRS = 2_000_000
 _JSON_PAIRS = 10_000
 _JSON_NAMES = 1_000_000
 _PRINTED = 20
+_PAIR_BYTES = 300
 _MEASURES = tuple(measure.name for measure in fields(Distances))
 
 Groups = list[tuple[str, ...]]
@@ -249,6 +251,7 @@ def _partners(sizes: Sequence[int], paired: bool) -> list[range]:
             f"These trees make {count:,} pairs, and at most {MAX_PAIRS:,} can be compared. "
             "Use fewer trees, or compare one tree, such as their consensus, with the rest."
         )
+    require_memory(count * _PAIR_BYTES / 1e6, f"Comparing {count:,} pairs", "Use fewer trees")
     return partners
 
 

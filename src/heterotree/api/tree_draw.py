@@ -10,7 +10,8 @@ from typing import Literal
 from heterotree.api.inputs import FilePath, Names, TreeSource, check_count, load_names
 from heterotree.api.result import Result
 from heterotree.api.run import Run, show
-from heterotree.api.tree_colors import Coloring, support_values
+from heterotree.api.tree_colors import Coloring
+from heterotree.api.tree_labels import read_min_support, support_values
 from heterotree.api.tree_sample import load_entries, warn_of_new_branches
 from heterotree.data import tree_edit
 from heterotree.data.splits import MAX_TAXA
@@ -173,12 +174,7 @@ def _labels(tree: Tree, least: str | float | None) -> list[str]:
     """The labels, less those with a value below its limit."""
     if least is None:
         return list(tree.labels)
-    try:
-        limits = [float(limit) for limit in str(least).replace("%", "").split("/")]
-    except ValueError:
-        limits = [math.nan]
-    if not all(map(math.isfinite, limits)):
-        raise InputError(f"--min-support is '{least}', but must be like 70, 0.95 or 80/95.")
+    limits = read_min_support(least)
     values = [support_values(label) for label in tree.labels]
     if not any(values):
         raise InputError("The tree has no support values. Leave out --min-support.")

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from heterotree.api.inputs import FilePath, Names, load_names
-from heterotree.api.tree_colors import support_values
+from heterotree.api.tree_labels import read_min_support, support_values
 from heterotree.api.tree_sample import Entry
 from heterotree.data.names import list_names
 from heterotree.data.splits import splits
@@ -37,9 +37,7 @@ class MinSupport:
     @classmethod
     def of(cls, given: float | str, references: Sequence[Entry]) -> "MinSupport":
         """Refuse a threshold that does not suit the labels of the `references`."""
-        least, option = support_values(str(given)), f"--min-support {given}"
-        if len(least) != str(given).count("/") + 1 or min(least) < 0:
-            raise InputError(f"{option} is not a threshold. Give one such as 0.95, 70 or 80/95.")
+        least, option = read_min_support(given), f"--min-support {given}"
         found = []
         for entry in references:
             labels = entry.tree.labels[entry.tree.num_tips : -1]

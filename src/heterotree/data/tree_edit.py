@@ -11,7 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from heterotree.data.arrays import Floats, Ints
+from heterotree.data.arrays import Ints
 from heterotree.data.names import list_names
 from heterotree.data.taxon_match import find_names, match_names
 from heterotree.data.tree import Tree, build_tree
@@ -31,11 +31,14 @@ def unroot(tree: Tree) -> Tree:
 
     Two tips are left with half of their distance each.
     """
-    tree = _restrict(tree, range(tree.num_tips))
-    sides = tree.children()[tree.root]
-    if len(sides) != 2:
-        return replace(tree, rooted=False)
-    draft = _Draft(tree)
+    return _without_root(_restrict(tree, range(tree.num_tips)))
+
+
+def _without_root(tree: Tree) -> Tree:
+    """`unroot`, for a tree that `_restrict` would leave as it is."""
+    if np.count_nonzero(tree.parent == tree.root) != 2:
+        return replace(tree, rooted=False, compositions=None)
+    draft, sides = _Draft(tree), tree.children()[tree.root]
     top, other = sides if sides[0] >= tree.num_tips else sides[::-1]
     if top < tree.num_tips:
         half = add_lengths(draft.lengths[top], draft.lengths[other]) / 2
@@ -53,7 +56,7 @@ def prune(tree: Tree, keep: Collection[str]) -> Tree:
     if not kept:
         raise InputError("No taxa would be left in the tree. Keep at least one.")
     pruned = _restrict(tree, [tip for tip, name in enumerate(tree.names) if name in kept])
-    return pruned if tree.rooted else unroot(pruned)
+    return pruned if tree.rooted else _without_root(pruned)
 
 
 def match_taxa(
@@ -83,7 +86,7 @@ def canonical(tree: Tree) -> Tree:
     tree = _with_tip_order(tree, sorted(tree.names))
     if tree.rooted:
         return tree
-    tree = unroot(tree)
+    tree = _without_root(tree) if _only_forks(tree) else unroot(tree)
     return _hang_from(tree, int(tree.parent[0])) if tree.num_tips > 2 else tree
 
 
@@ -210,7 +213,7 @@ class _Draft:
         self.tips = tree.names
         self.parent: list[int] = tree.parent.tolist()
         self.lengths: list[float] = tree.lengths.tolist()
-        parts = [_name_and_support(label) for label in tree.labels]
+        parts = [_name_and_support(label) if label else ("", "") for label in tree.labels]
         self.names = [name for name, _ in parts]
         self.supports = [support for _, support in parts]
 
@@ -244,19 +247,28 @@ class _Draft:
         self.parent[node], self.lengths[node] = root, distance
         self.hang_from(root)
 
-    def build(
-        self, rooted: bool, tips: Sequence[int] | None = None, compositions: Floats | None = None
-    ) -> Tree:
+    def build(self, rooted: bool, tips: Sequence[int] | None = None) -> Tree:
         """The finished tree, with only the given tips, in their order, if any are given."""
-        tips = range(len(self.tips)) if tips is None else tips
-        nodes = [*tips, *range(len(self.tips), len(self.parent))]
-        number = {node: place for place, node in enumerate(nodes)} | {-1: -1}
-        parts = ((self.names[node], self.supports[node]) for node in nodes)
+        parts = zip(self.names, self.supports, strict=True)
         labels = [f"{name}/{value}" if name and value else name or value for name, value in parts]
-        parent = [number[self.parent[node]] for node in nodes]
-        lengths = [self.lengths[node] for node in nodes]
-        kept = None if compositions is None else compositions[nodes]
-        return build_tree([self.tips[tip] for tip in tips], parent, lengths, labels, rooted, kept)
+        loose = Tree(self.tips, np.array(self.parent), np.array(self.lengths), (*labels,), rooted)
+        return _renumbered(loose, range(len(self.tips)) if tips is None else tips)
+
+
+def _renumbered(tree: Tree, tips: Sequence[int]) -> Tree:
+    """With these tips in this order. The inner nodes may come in any order."""
+    nodes = np.concatenate([tips, np.arange(tree.num_tips, tree.num_nodes)])
+    number = np.full(tree.num_nodes + 1, -1)  # The spare last entry is for the root's parent.
+    number[nodes] = np.arange(len(nodes))
+    names, parent = [tree.names[tip] for tip in tips], number[tree.parent[nodes]]
+    labels = ("",) * len(tips) + tree.labels[tree.num_tips :]
+    kept = None if tree.compositions is None else tree.compositions[nodes]
+    return build_tree(names, parent, tree.lengths[nodes], labels, tree.rooted, kept)
+
+
+def _only_forks(tree: Tree) -> bool:
+    """Whether every inner node has several children."""
+    return tree.num_tips > 1 and bool((np.bincount(tree.parent[:-1])[tree.num_tips :] > 1).all())
 
 
 def _name_and_support(label: str) -> tuple[str, str]:
@@ -271,6 +283,8 @@ def _support_rank(support: str) -> tuple[list[float], str]:
 
 def _restrict(tree: Tree, tips: Sequence[int]) -> Tree:
     """Keep these tips, in this order, and the nodes at which their lineages part."""
+    if len(tips) == tree.num_tips and _only_forks(tree):
+        return _renumbered(replace(tree, compositions=None), tips)
     draft = _Draft(tree)
     # For each node, the nearest node at or below it that stays.
     heir = [-1] * tree.num_nodes
@@ -296,7 +310,7 @@ def _restrict(tree: Tree, tips: Sequence[int]) -> Tree:
 
 def _with_tip_order(tree: Tree, names: Sequence[str]) -> Tree:
     number = {name: tip for tip, name in enumerate(tree.names)}
-    return _Draft(tree).build(tree.rooted, [number[name] for name in names], tree.compositions)
+    return _renumbered(tree, [number[name] for name in names])
 
 
 def _hang_from(tree: Tree, node: int) -> Tree:
@@ -344,7 +358,7 @@ def _try_outgroup(tree: Tree, outgroup: set[str]) -> tuple[Tree | None, set[str]
         return replace(tree if untouched else given, rooted=True), set()
 
     # Hang the tree from the node around which the most taxa lie in parts free of the outgroup.
-    work = canonical(unroot(given))
+    work = canonical(_without_root(given))
     size, marked = count_below(work, set(work.names)), count_below(work, outgroup)
     clear = np.where(marked == len(outgroup), work.num_tips - size, 0)
     np.add.at(clear, work.parent[:-1], np.where(marked == 0, size, 0)[:-1])

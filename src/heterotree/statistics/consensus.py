@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,6 +10,7 @@ from heterotree.data.splits import is_inner, splits, tree_from_splits
 from heterotree.data.tree import Tree
 from heterotree.data.tree_edit import canonical
 from heterotree.errors import InputError
+from heterotree.runs.memory import require_memory
 
 Method = Literal["strict", "majority", "extended"]
 
@@ -44,12 +45,16 @@ class SplitSample:
 
     def ranked(self, least: float = 0.0) -> list[int]:
         """Inner splits of at least this frequency, commonest first. Names decide ties."""
-        found = sorted(
-            split
-            for split in self.lengths
-            if self.frequency(split) >= least and is_inner(split, len(self.names), self.rooted)
-        )
-        return sorted(found, key=self.frequency, reverse=True)
+        inner = (split for split in self.weights if is_inner(split, len(self.names), self.rooted))
+        ranks = ((-self.frequency(split), split) for split in inner)
+        return [split for _, split in sorted(rank for rank in ranks if -rank[0] >= least)]
+
+
+def check_room(splits: int, tips: int) -> None:
+    """How many different splits a sample has shows only as it is counted, so call this often."""
+    if (megabytes := splits * (tips / 7 + 300) / 1e6) > 100:
+        what = f"Keeping the {splits:,} different splits met so far"
+        require_memory(megabytes, what, "Use fewer trees or taxa")
 
 
 def count_splits(
@@ -66,6 +71,7 @@ def count_splits(
         for split, length in splits(tree, rooted).items():
             lengths[split].append(length)
             held[split].append(weight)
+        check_room(len(held), len(names))
     return SplitSample(
         tuple(sorted(names)), math.fsum(weights), min(weights), rooted, dict(lengths), dict(held)
     )
@@ -119,5 +125,10 @@ def consensus_tree(
     return canonical(tree_from_splits(sample.names, branches, sample.rooted))
 
 
-def _compatible(split: int, others: Iterable[int]) -> bool:
-    return all(split & other in (0, split, other) for other in others)
+def _compatible(split: int, others: list[int]) -> bool:
+    """The one that conflicts is moved to the front, since it often bars the next split too."""
+    for place, other in enumerate(others):
+        if split & other not in (0, split, other):
+            others.insert(0, others.pop(place))
+            return False
+    return True

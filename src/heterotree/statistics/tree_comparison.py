@@ -5,9 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from heterotree.data.arrays import Floats, Ints
+from heterotree.data.arrays import Bools, Floats, Ints
 from heterotree.data.splits import inner_splits, is_inner, split_taxa, splits
 from heterotree.data.tree import Tree
+from heterotree.statistics.consensus import check_room
+
+_CELLS_AT_ONCE = 2**15  # that stay in the cache
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,7 @@ class SplitTable:
             found = splits(tree, rooted)
             self._splits[row, : len(found)] = [numbers.setdefault(s, len(numbers)) for s in found]
             self._lengths[row, : len(found)] = list(found.values())
+            check_room(len(numbers), tree.num_tips)
         inner = np.array([is_inner(split, trees[0].num_tips, rooted) for split in numbers])
         self._inner = inner[self._splits]
         self._inner_counts = self._inner.sum(axis=1)
@@ -63,24 +67,33 @@ class SplitTable:
         column = np.full(len(self._numbers), width)
         column[self._splits[row]] = np.arange(width)
         column[0] = width
-        rows = np.asarray(others, dtype=np.int64)
-        columns, lengths = column[self._splits[rows]], self._lengths[rows]
-        shared = columns < width
-
-        total = self._inner_counts[row] + self._inner_counts[rows]
-        common = (shared & self._inner[rows]).sum(axis=1)
-        rf, extra = total - 2 * common, self._inner_counts[rows] - common
         counted = np.append(self._inner[row], False)
         if trusted is not None:
             counted[:width] &= np.isin(self._splits[row], [self._numbers[s] for s in trusted])
-        missing = counted.sum() - counted[columns].sum(axis=1)
-        aligned = np.zeros((len(rows), width + 1))
-        np.put_along_axis(aligned, columns, lengths, axis=1)
-        squares = np.square(aligned[:, :width] - self._lengths[row]).sum(axis=1)
-        squares += np.square(np.where(shared, 0.0, lengths)).sum(axis=1)
+        rows, step = np.asarray(others, dtype=np.int64), max(_CELLS_AT_ONCE // width, 1)
+        blocks = np.split(rows, range(step, len(rows), step))
+        sums = (self._sums(row, block, column, counted) for block in blocks)
+        common, held, squares = map(np.concatenate, zip(*sums, strict=True))
+        total = self._inner_counts[row] + self._inner_counts[rows]
+        rf, extra = total - 2 * common, self._inner_counts[rows] - common
+        missing = counted.sum() - held
         with np.errstate(invalid="ignore"):
             errors = missing, missing / counted.sum(), extra, extra / self._inner_counts[rows]
         return Distances(rf, rf / np.maximum(total, 1), np.sqrt(squares), *errors)
+
+    def _sums(
+        self, row: int, rows: Ints, column: Ints, counted: Bools
+    ) -> tuple[Ints, Ints, Floats]:
+        """For each of the `rows`: the inner splits shared, those `counted`, and the squares."""
+        width, lengths = self._splits.shape[1], self._lengths[rows]
+        columns = column.take(self._splits[rows])
+        shared = columns < width
+        common, held = (shared & self._inner[rows]).sum(axis=1), counted.take(columns).sum(axis=1)
+        aligned = np.zeros((len(rows), width + 1))
+        aligned.ravel()[columns + (width + 1) * np.arange(len(rows))[:, None]] = lengths
+        gaps = aligned[:, :width] - self._lengths[row]
+        lengths *= ~shared
+        return common, held, sum(np.einsum("ij,ij->i", x, x) for x in (gaps, lengths))
 
 
 def robinson_foulds(a: Tree, b: Tree, rooted: bool = False) -> int:
