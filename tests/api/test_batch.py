@@ -206,6 +206,23 @@ def test_a_line_that_is_damaged_or_of_a_later_format_is_not_trusted(genes, analy
     assert analysed == ["a"]
 
 
+def test_a_fault_of_the_machine_is_not_recorded_as_the_genes(genes, analysed):
+    analysed.stop = {"b": OSError("No space left on device")}
+    with pytest.raises(OSError, match="No space"):
+        infer_each("genes", **QUICK, out="out")
+    analysed.stop = {}
+    assert not infer_each("genes", **QUICK, out="out").failures
+
+
+@pytest.mark.parametrize("choice", [{}, {"drop_taxa": "t02"}, {"keep_taxa": "t01,t02,t03,t04"}])
+def test_a_nexus_genes_exclusions_hold_as_they_do_alone(genes, choice):
+    text = heterotree.format_alignment(genes["a"], "nexus")
+    Path("a.nex").write_text(text + "begin paup;\nexclude 1-50;\ndelete t01;\nend;\n")
+    gene = infer_each(["a.nex"], **choice, **QUICK).genes["a"]
+    assert gene["sites"] == 150
+    assert gene["tree"] == heterotree.infer("a.nex", **choice, **QUICK).newick
+
+
 def test_the_trees_of_fewer_genes_do_not_pass_for_those_of_all(genes, analysed):
     infer_each("genes", **QUICK, out="out")
     Path("genes/d.fa").write_text(Path("genes/a.fa").read_text())

@@ -92,6 +92,8 @@ def test_an_interrupted_run_keeps_its_seed_state_and_warnings(tmp_path, force):
         ({"command": "other"}, "a run of 'job'"),
         ({"text": "edited"}, "data input has changed"),
         ({"size": 2}, "--size was 1 and is now 2"),
+        ({"size": ["a", "b"]}, "--size was 1 and is now a,b"),
+        ({"size": {"alrt": 9}}, "--size was 1 and is now 9 for alrt"),
         ({"seed": 8}, "--seed was 7 and is now 8"),
     ],
 )

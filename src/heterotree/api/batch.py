@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Literal, Unpack, overload
 
@@ -19,6 +19,7 @@ from heterotree.api.run import Run
 from heterotree.api.scheduling import named_files
 from heterotree.api.support import Methods, SupportRequest
 from heterotree.data.alphabet import Kind
+from heterotree.data.memory import processes_that_fit
 from heterotree.data.taxon_match import find_names
 from heterotree.data.tree import Tree
 from heterotree.data.tree_edit import match_taxa, unroot
@@ -27,7 +28,6 @@ from heterotree.models.families import is_automatic
 from heterotree.runs.cluster import Address
 from heterotree.runs.executor import Executor, available_cpus, is_remote
 from heterotree.runs.folder import Record
-from heterotree.runs.memory import processes_that_fit
 
 _PLANNED = 20  # genes from which a dry run judges the rest
 _LEAST_SECONDS, _LEAST_CHOOSING = 0.05, 0.2  # of a gene, however small
@@ -115,7 +115,7 @@ def infer_each(
         if not any(error.startswith(OUT_OF_MEMORY) for error in earlier.failures.values()):
             return earlier
         monitor.note("Trying again the genes that ran out of memory.")
-    plain |= vars(request) | {"support": asked.methods or None, "replicates": replicates}
+    plain |= asdict(request) | {"support": asked.methods or None, "replicates": replicates}
     held = _check_constraint(trees.get("constraint", []), known)
     recipe = Recipe(plain | {"seed": run.seed}, taxa, trees.get("tree", []), held)
     plans = _plans(recipe.with_threads(1), genes, _PLANNED if dry_run else 1)
@@ -124,9 +124,7 @@ def infer_each(
         return describe_plan(run, batch_result.FILES, cost)
 
     journal = Journal(run, genes)
-    # A gene too large even for one process fails alone, so only several of them are refused.
-    checked = cost if cost["processes"] > 1 else None
-    with run.working(batch_result.FILES, inspect=partial(journal.look, force), plan=checked):
+    with run.working(batch_result.FILES, inspect=partial(journal.look, force), plan=cost):
         journal.rewrite()
         if run.folder:  # They are of other genes, and must not pass for the result of these.
             run.folder.remove(batch_result.TREES_FILE)

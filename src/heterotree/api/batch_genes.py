@@ -12,6 +12,7 @@ from heterotree.data.alignment import Alignment
 from heterotree.data.alphabet import Kind
 from heterotree.errors import InputError
 from heterotree.formats.alignments import read_alignment
+from heterotree.formats.assumptions import NO_ASSUMPTIONS, Assumptions
 from heterotree.formats.files import naming, read_text
 from heterotree.formats.ragged import ragged_from_text, read_ragged
 from heterotree.formats.symbols import check_kind
@@ -31,6 +32,7 @@ class Gene:
     alignment: Alignment | None
     notes: tuple[str, ...] = ()
     error: str | None = None
+    assumptions: Assumptions = NO_ASSUMPTIONS
 
     @property
     def cells(self) -> int:
@@ -80,7 +82,8 @@ def _read(name: str, path: Path, alphabet: Kind | None, ragged: bool) -> Gene:
         file = (read_ragged if ragged else read_alignment)(path, alphabet=alphabet)
     except InputError as error:
         return Gene(name, Input(Input.of_text(str(error)).sha256, path), None, error=str(error))
-    return Gene(name, Input(_checksum(file.alignment, path), path), file.alignment, file.notes)
+    identity = Input(_checksum(file.alignment, path), path)
+    return Gene(name, identity, file.alignment, file.notes, assumptions=file.assumptions)
 
 
 def _take(

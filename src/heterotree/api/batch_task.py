@@ -15,6 +15,7 @@ from heterotree.data.taxon_match import match_names
 from heterotree.data.tree import Tree
 from heterotree.data.tree_edit import prune, unroot
 from heterotree.errors import InputError, MemoryLimitError
+from heterotree.formats.alignments import AlignmentFile
 from heterotree.runs.folder import Record
 from heterotree.runs.reporter import muted
 
@@ -41,7 +42,7 @@ class Recipe:
         return replace(self, options={**self.options, "threads": threads})
 
     def run(self, gene: Gene) -> Record:
-        """What was found. Whatever goes wrong is in its `error`."""
+        """What was found. What goes wrong with the gene is in its `error`."""
         try:
             record = self.infer(gene)
         except MemoryLimitError as error:
@@ -50,6 +51,8 @@ class Recipe:
             return failure(gene, str(error))
         except MemoryError:
             return failure(gene, OUT_OF_MEMORY)
+        except OSError:
+            raise  # A full disk, say, is no fault of this gene.
         except Exception as error:
             message = f"A bug in heterotree ({error!r}). Please report it, with log.txt."
             return failure(gene, message) | {"traceback": traceback.format_exc()}
@@ -61,20 +64,25 @@ class Recipe:
         if gene.alignment is None:
             raise InputError(gene.error)
         options, notes = {**self.options, "dry_run": dry_run}, list(gene.notes)
-        options |= self._cut_down(gene.alignment, notes)
+        options |= self._cut_down(gene.alignment, gene.assumptions.deleted, notes)
+        file = AlignmentFile(gene.alignment, "", (), gene.assumptions)
         with muted(), copies_of(self.files) as copies:
             for path, copy in copies.items():
                 options["model"] = options["model"].replace(path, copy, 1)
-            text = infer(gene.alignment, **options).to_json()
+            text = infer(file, **options).to_json()
         for path, copy in copies.items():
             text = text.replace(json.dumps(copy)[1:-1], json.dumps(path)[1:-1])
         record: Record = json.loads(text)
         return record | {"warnings": notes + record["warnings"]}
 
-    def _cut_down(self, gene: Alignment, notes: list[str]) -> dict[str, Any]:
+    def _cut_down(
+        self, gene: Alignment, deleted: Sequence[str], notes: list[str]
+    ) -> dict[str, Any]:
         names = gene.names
         keep, drop, outgroup = (self.taxa[key] for key in ("keep_taxa", "drop_taxa", "outgroup"))
-        left = set(names).intersection(keep or names).difference(drop or ())
+        left = (
+            set(names).intersection(keep or names).difference(drop or (), () if keep else deleted)
+        )
         if len(left) < 3:
             after = " after --keep-taxa and --drop-taxa" * (len(left) < len(names))
             raise InputError(f"A tree needs at least 3 taxa, but the gene has {len(left)}{after}.")
@@ -90,7 +98,8 @@ class Recipe:
         held = [_among(tree, left) for tree in self.constraints]
         held = [tree for tree in held if unroot(tree).num_nodes > tree.num_tips + 1]
         return {
-            "keep_taxa": sorted(left) if len(left) < len(names) else None,
+            "keep_taxa": sorted(left) if keep else None,
+            "drop_taxa": None if keep else sorted(set(names).intersection(drop or ())) or None,
             "outgroup": group or None,
             "tree": [_among(tree, left) for tree in self.starts] or None,
             "constraint": [tree for tree in held if left.issuperset(tree.names)] or None,

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from heterotree.data.memory import require_memory
 from heterotree.runs import run
 from heterotree.runs.folder import REPORT, Folder, Record
-from heterotree.runs.memory import require_memory
 from heterotree.runs.monitor import Monitor
 
 _SHOWN = "shown in the report"

@@ -1,18 +1,15 @@
 """What a request can send to a scheduler, whose workers cannot read the user's files."""
 
-import os
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from heterotree.api.likelihood import ModelRequest
-from heterotree.errors import InputError
-from heterotree.models.families import is_automatic, is_built_in
-from heterotree.models.grammar import parse_terms
+from heterotree.api.model_files import model_paths
+from heterotree.models.families import is_automatic
 from heterotree.models.model import Model
 from heterotree.models.partitioned import PartitionedModel
-from heterotree.models.profile_sets import profile_file
 
 
 def compares_models(request: ModelRequest, checked: Model) -> bool:
@@ -24,14 +21,7 @@ def compares_models(request: ModelRequest, checked: Model) -> bool:
 
 def named_files(model: str) -> dict[str, bytes]:
     """The matrix and profile files in a model string, by their paths as written there."""
-    paths = []
-    with suppress(InputError):  # A bad string gets its full message from make_model.
-        first, *others = parse_terms(model)
-        paths += [first.text] * (not is_built_in(first))
-        for term in (first, *others):
-            if found := profile_file(term):
-                paths.append(term.text.removesuffix(f":{found[1]}"))
-    return {path: Path(path).read_bytes() for path in paths if os.path.isfile(path)}
+    return {path: Path(path).read_bytes() for path in model_paths(model).values()}
 
 
 @contextmanager

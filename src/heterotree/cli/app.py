@@ -1,5 +1,6 @@
 """The list of commands, and errors turned into exit codes."""
 
+import os
 import sys
 from collections.abc import Callable, Sequence
 
@@ -14,6 +15,7 @@ from heterotree.cli.convert import convert
 from heterotree.cli.diagnose import diagnose
 from heterotree.cli.distance import distance
 from heterotree.cli.fit import fit
+from heterotree.cli.foreign import refuse_foreign_options
 from heterotree.cli.infer import infer
 from heterotree.cli.parsimony import parsimony
 from heterotree.cli.predict import predict
@@ -22,36 +24,6 @@ from heterotree.cli.select import select
 from heterotree.cli.simulate import simulate
 from heterotree.errors import InputError
 from heterotree.version import __version__
-
-# Left to the parser, -te FILE would be read as -t e, and -mset as -m set.
-_IQTREE_OPTIONS = {
-    "-s": "Give the alignment right after the command.",
-    "-S": "Use 'heterotree infer FOLDER --each'.",
-    "-te": "To hold a topology fixed, use 'heterotree fit ALIGNMENT -t TREE'.",
-    "-T": "Use --threads.",
-    "-nt": "Use --threads.",
-    "-pre": "Use -o for the output folder.",
-    "--prefix": "Use -o for the output folder.",
-    "-seed": "Use --seed.",
-    "-fast": "Use --fast.",
-    "-redo": "Use --force.",
-    "-st": "Use --alphabet.",
-    "-asr": "Use 'heterotree fit' with --ancestral.",
-    "-blfix": "Use 'heterotree fit' with --keep-lengths.",
-    **dict.fromkeys(("-B", "-bb"), "Use --support ufboot, and --replicates for their number."),
-    "-b": "Use --support bootstrap, and --replicates for their number.",
-    **dict.fromkeys(("-alrt", "--alrt"), "Use --support alrt, and --replicates for their number."),
-    "-g": "Use 'heterotree infer' with --constraint.",
-    "-fs": "Use --site-profiles.",
-    "-ft": "Add +PMSF to the mixture, and give the guide tree with -t.",
-    **dict.fromkeys(("-q", "-spp"), "Use -p: parts share the tree, each with a rate of its own."),
-    **dict.fromkeys(("-z", "-zb", "-au"), "'heterotree fit ALIGNMENT -t TREES' tests the trees."),
-    "-mset": "Use 'heterotree select' with --matrices.",
-    "-mrate": "Use 'heterotree select' with --rates.",
-    "-madd": "Use 'heterotree select' with --models auto,MODEL.",
-    "-mfreq": "Add the frequencies to auto, as in -m auto+FO.",
-    **dict.fromkeys(("-rcluster", "-rclusterf"), "Use 'heterotree select' with -p and --merge."),
-}
 
 app = App(
     name="heterotree",
@@ -103,8 +75,7 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def _dispatch(arguments: list[str]) -> None:
-    for option in filter(_IQTREE_OPTIONS.__contains__, arguments):
-        raise InputError(f"{option} is an option of IQ-TREE. {_IQTREE_OPTIONS[option]}")
+    refuse_foreign_options(arguments)
     try:
         command, bound, _ = app.parse_args(arguments, print_error=False, exit_on_error=False)
     except CycloptsError as error:
@@ -114,6 +85,8 @@ def _dispatch(arguments: list[str]) -> None:
 
 def _usage_message(error: CycloptsError, arguments: list[str]) -> str:
     chain, command, _ = app.parse_commands(arguments)
+    if not chain and arguments and os.path.exists(arguments[0]):
+        return f"Put a command before the file, as in 'heterotree infer {arguments[0]}'."
     error.verbose = False
     help_line = " ".join(["heterotree", *chain, "--help"])
     given = {argument.partition("=")[0] for argument in arguments}

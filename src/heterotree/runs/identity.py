@@ -1,7 +1,6 @@
 """What makes two runs the same: the command, the inputs' contents, the options and the seed."""
 
 import hashlib
-import json
 import os
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -56,10 +55,15 @@ def differences(old: Record, new: Record, ignored: Collection[str] = ()) -> list
         if old["inputs"].get(role, {}).get("sha256") != new["inputs"].get(role, {}).get("sha256")
         and role not in ignored
     ]
-    for name in {**old["options"], **new["options"]}:
-        was, now = old["options"].get(name), new["options"].get(name)
-        if was != now and name not in ignored:
-            found.append(f"--{name.replace('_', '-')} was {_brief(was)} and is now {_brief(now)}")
+    options = [
+        (name.replace("_", "-"), was, now)
+        for name in {**old["options"], **new["options"]}
+        if (was := old["options"].get(name)) != (now := new["options"].get(name))
+        and name not in ignored
+    ]
+    # A table, such as the replicates of each kind of support, follows from other options.
+    typed = [each for each in options if not any(isinstance(value, dict) for value in each)]
+    found += [f"--{name} was {_brief(a)} and is now {_brief(b)}" for name, a, b in typed or options]
     if new["seed"] not in (None, old["seed"]):
         found.append(f"--seed was {old['seed']} and is now {new['seed']}")
     return found
@@ -68,5 +72,7 @@ def differences(old: Record, new: Record, ignored: Collection[str] = ()) -> list
 def _brief(value: object) -> str:
     if value is None or isinstance(value, bool):
         return "set" if value else "unset"
-    text = json.dumps(value, ensure_ascii=False)
+    if isinstance(value, dict):
+        value = [f"{item} for {key}" for key, item in value.items()]
+    text = (",".join(map(str, value)) if isinstance(value, list) else str(value)) or "unset"
     return text if len(text) <= 60 else text[:57] + "..."

@@ -2,9 +2,9 @@ import sys
 
 import pytest
 
+from heterotree.data import memory
+from heterotree.data.memory import VARIABLE, processes_that_fit, require_memory
 from heterotree.errors import InputError, MemoryLimitError
-from heterotree.runs import memory
-from heterotree.runs.memory import VARIABLE, processes_that_fit, require_memory
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="has no such limits")
 
@@ -32,9 +32,9 @@ def test_the_machines_memory_counts_unless_overruled(monkeypatch):
 
 def test_a_limit_on_address_space_is_for_each_process(monkeypatch):
     monkeypatch.delenv(VARIABLE, raising=False)
-    monkeypatch.setattr("resource.getrlimit", lambda _: (10**8, 10**8))
+    monkeypatch.setattr("resource.getrlimit", lambda _: (340e6, 340e6))
     require_memory(300, processes=4)
-    with pytest.raises(MemoryLimitError, match="ulimit -v allows 100 MB"):
+    with pytest.raises(MemoryLimitError, match="ulimit -v leaves it 100 MB"):
         require_memory(300, processes=2)
 
 
