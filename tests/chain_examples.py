@@ -4,7 +4,7 @@ import numpy as np
 from tree_examples import newick
 
 from heterotree.data.splits import splits
-from heterotree.statistics.convergence import TreeSamples
+from heterotree.statistics.tree_samples import TreeSamples
 
 # The three resolutions of A, B, C and the pair D, E.
 AB = "((A:1,B:1):0.5,C:1,(D:1,E:1):2);"

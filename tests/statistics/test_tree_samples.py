@@ -13,7 +13,8 @@ from heterotree.data.splits import inner_splits, splits
 from heterotree.formats.newick import format_newick
 from heterotree.statistics import tree_samples
 from heterotree.statistics.consensus import consensus_tree, count_splits
-from heterotree.statistics.convergence import TreeSamples, effective_size
+from heterotree.statistics.mixing import effective_size
+from heterotree.statistics.tree_samples import TreeSamples
 
 quick = settings(max_examples=40)
 

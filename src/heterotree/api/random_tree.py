@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from heterotree.api.inputs import check_count
+from heterotree.api.inputs import check_count, check_number
 from heterotree.data.tree import Tree
 from heterotree.errors import InputError
 from heterotree.runs.identity import check_seed
@@ -69,8 +69,3 @@ def birth_death(
         raise InputError("--birth is 0, so no lineage would ever split. Give a positive rate.")
     deviation = clock_deviation or 0.0
     return BirthDeath(int(taxa), birth, death, sampling, deviation, height, mean_length)
-
-
-def check_number(option: str, value: float | None, least: float, most: float) -> None:
-    if value is not None and not least <= value <= most:
-        raise InputError(f"{option} is {value:g}, but must be from {least:g} to {most:g}.")

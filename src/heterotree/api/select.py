@@ -10,7 +10,7 @@ import numpy as np
 from heterotree.api import auto, likelihood, select_result
 from heterotree.api import partitions as partition_files
 from heterotree.api.dry_run import DryRun, describe_plan
-from heterotree.api.inputs import FilePath, Names, TreeSource, check_count, load_trees
+from heterotree.api.inputs import FilePath, Names, TreeSource, check_threads, load_trees
 from heterotree.api.model_files import model_inputs, model_paths
 from heterotree.api.run import Run
 from heterotree.api.select_result import SelectResult
@@ -104,7 +104,7 @@ def select(
 
     >>> select("genes.fa", models="HKY+G4,GTR+G4,GG98+G4").model  # doctest: +SKIP
     """
-    check_count("--threads", threads)
+    check_threads(threads)
     source = Source(alignment, alphabet, keep_taxa, drop_taxa, keep_sites, recode)
     request: Record = {
         "models": _read_list(models, "--models"),

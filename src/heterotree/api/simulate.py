@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -54,7 +54,14 @@ class _Design:
     sites: int
     seed: int
 
+    @cached_property
+    def _first_tree(self) -> Tree:
+        return self._draw_tree(0)
+
     def tree(self, replicate: int) -> Tree:
+        return self._draw_tree(replicate) if replicate else self._first_tree
+
+    def _draw_tree(self, replicate: int) -> Tree:
         source = self.source
         tree = source if isinstance(source, Tree) else source.draw(tree_rng(self.seed, replicate))
         if self.draws is None:
@@ -214,8 +221,8 @@ def simulate(
         run.monitor.warn(f"{model} leaves values open, so defaults are used: {made.name}")
     if given is not None:
         run.monitor.note(f"The root and the branches take their compositions from {where}.")
-    # A trial refuses names that the format cannot hold, and the like, before a folder is made.
-    format_alignment(replace(design, sites=1, seed=0).alignment(0), format)
+    if made.model.ascertainment:  # A trial refuses a tree on which nothing varies.
+        replace(design, sites=1, seed=0).alignment(0)
     files = design.files(replicates, format)
     with run.working(list(files)):
         for number, (name, text) in enumerate(files.items() if run.path else [], 1):

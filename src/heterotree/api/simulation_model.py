@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from heterotree.api.random_tree import check_number
+from heterotree.api.inputs import check_number
 from heterotree.data.alignment import Alignment
 from heterotree.data.alphabet import Alphabet
 from heterotree.data.arrays import Floats

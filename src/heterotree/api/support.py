@@ -177,9 +177,10 @@ class SupportRequest:
 
         job = Job(kept, model, fit, run.seed, constraint, outgroup)
         found = assess(job, self.counts, threads, run.monitor)
-        held = constraint is not None or (outgroup is not None and model.lineages is not None)
-        if held and found.trees:
-            run.monitor.note("The branches that the search had to keep are in every replicate.")
+        if found.trees and constraint is not None:
+            run.monitor.note("The branches of the constraint are in every replicate.")
+        if found.trees and model.lineages is not None and len(outgroup or ()) > 1:
+            run.monitor.note("The outgroup was held together, so it is in every replicate.")
         return self.publish(run, recorded_tree(record), found)
 
     def publish(self, run: Run, tree: Tree, found: Assessment) -> Record:

@@ -111,7 +111,8 @@ def _verdict(things: str, rows: Sequence[Record], key: str) -> list[str]:
         for rejected in (True, False)
     )
     if not out:
-        return [f"The AU test rejects none of the {len(rows)} {things} at {LEVEL:.0%}."]
+        none = "neither of the" if len(rows) == 2 else f"none of the {len(rows)}"
+        return [f"The AU test rejects {none} {things} at {LEVEL:.0%}."]
     return [
         f"The AU test rejects {len(out)} of the {len(rows)} {things} at {LEVEL:.0%}: "
         f"{listing(out, 10)}.",

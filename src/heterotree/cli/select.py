@@ -4,14 +4,14 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from heterotree.cli import options
-from heterotree.cli.likelihood import TREE, Alignment, Partitions
+from heterotree.cli.likelihood import Alignment, Partitions
 
 
 def select(
     alignment: Alignment,
     /,
     *,
-    tree: Annotated[Path | None, TREE] = None,
+    tree: Annotated[Path | None, options.TREE] = None,
     models: str = "auto",
     matrices: str | None = None,
     rates: str | None = None,

@@ -1,11 +1,11 @@
 """The simulate command."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from cyclopts import Group, Parameter
 
-from heterotree.cli.options import DEFAULT_OUTPUT, Output, Seed
+from heterotree.cli.options import DEFAULT_OUTPUT, MODEL, TREE, Format, Kind, Output, Seed
 
 _DRAWS = Parameter(group=Group.create_ordered("Random compositions"), negative="")
 _TREES = Parameter(group=Group.create_ordered("Random trees"))
@@ -13,11 +13,11 @@ _TREES = Parameter(group=Group.create_ordered("Random trees"))
 
 def simulate(
     *,
-    tree: Annotated[Path | None, Parameter(name=["--tree", "-t"])] = None,
-    model: Annotated[str, Parameter(name=["--model", "-m"])] = "JC",
+    tree: Annotated[Path | None, TREE] = None,
+    model: Annotated[str, MODEL] = "JC",
     sites: int = 1000,
     replicates: int = 1,
-    alphabet: Literal["dna", "protein", "states"] | None = None,
+    alphabet: Kind | None = None,
     states: int | None = None,
     ts_tv: float | None = None,
     root_gc: Annotated[tuple[float, float] | None, _DRAWS] = None,
@@ -30,7 +30,7 @@ def simulate(
     clock_deviation: Annotated[float | None, _TREES] = None,
     height: Annotated[float | None, _TREES] = None,
     mean_length: Annotated[float | None, _TREES] = None,
-    format: str = "fasta",
+    format: Format = "fasta",
     seed: Seed = None,
     output: Output = DEFAULT_OUTPUT,
 ) -> None:
@@ -74,8 +74,6 @@ def simulate(
         Mean distance from the root to the tips.
     mean_length
         Mean length of a branch, in place of --height. By default 0.1.
-    format
-        fasta, phylip, nexus, clustal or stockholm.
     """
     from heterotree.api.simulate import simulate
 

@@ -13,16 +13,6 @@ from heterotree.statistics import mixing
 from heterotree.statistics.mixing import MIN_SAMPLES, effective_size
 from heterotree.statistics.tree_samples import SplitAgreement, TreeSamples
 
-__all__ = [
-    "PROVISIONAL",
-    "Column",
-    "Convergence",
-    "Level",
-    "TreeSamples",
-    "assess",
-    "effective_size",
-]
-
 Level = Literal["good", "acceptable", "not converged"]
 
 # What maxdiff and rel_diff must stay below, and what effective sizes must exceed.

@@ -16,6 +16,7 @@ from heterotree.models.propagators import Spectrum
 
 _BATCH = 1 << 18  # sites drawn at once, which bounds the working memory
 _PATH_BATCH = 1 << 16
+_MATRIX_ENTRIES = 1 << 17  # made at once
 _MAX_JUMPS = 32  # on one branch, before the rest of it is crossed in one step
 
 
@@ -81,10 +82,11 @@ class _Sampler:
     def _descend(self, root: Codes, tips: Codes) -> Iterator[tuple[int, Codes]]:
         """Each node with its parent's states, for the caller to change in place. Fills `tips`."""
         tree, states = self._tree, {self._tree.root: root}
-        waiting = np.bincount(tree.parent[:-1], minlength=tree.num_nodes)
+        waiting = np.bincount(tree.parent[:-1], minlength=tree.num_nodes).tolist()
+        parent = tree.parent.tolist()
         tips[0] = root  # a tree of one tip has no branch
         for node in self._order:
-            above = int(tree.parent[node])
+            above = parent[node]
             waiting[above] -= 1
             state = states[above].copy() if waiting[above] else states.pop(above)
             yield node, state
@@ -119,7 +121,7 @@ class _MatrixSampler(_Sampler):
         if must_change:
             # Drawing the first branch that changes keeps the cost low on the shortest of trees,
             # where almost every unconditioned site would be thrown away.
-            leave = np.array([self._moves(node)[:, -1] for node in self._order])
+            leave = np.array([leave for _, leave in self._moves()])
             leave = leave.reshape(-1, chances.size)
             chances = chances * leave
             chances[1:] *= np.cumprod(1 - leave[:-1], axis=0)
@@ -149,26 +151,31 @@ class _MatrixSampler(_Sampler):
         offsets = rows - root
         speeds = None if gamma_shape is None else rng.gamma(gamma_shape, 1 / gamma_shape, sites)
         tips = np.empty((tree.num_tips, sites), dtype=np.uint8)
+        tables = self._moves()
         for step, (node, state) in enumerate(self._descend(root, tips)):
             rows, draws = offsets + state, rng.random(sites)
             if speeds is None:
-                moves = self._moves(node)
-                leave = moves[:, -1][rows]
+                moves, leave = next(tables)
+                leave = leave.take(rows)
                 if self._must_change:
                     draws = np.where(first_change == step, draws * leave, draws)
                     draws[first_change > step] = np.inf
-                moved = np.flatnonzero(draws < leave)
-                state[moved] = _pick(moves[rows[moved]], draws[moved])
+                moved = (draws < leave).nonzero()[0]
+                state[moved] = _pick(moves.take(rows[moved], axis=0), draws[moved])
             else:
                 times = speeds * tree.lengths[node]
                 state[:] = self._after(node, state, offsets // size, times, draws)
         return tips
 
-    def _moves(self, node: int) -> Floats:
-        """For each row, the cumulative chances of ending the branch in each other state."""
-        branch = slice(node, node + 1)
-        chances = self._spectrum.transitions(self._tree.lengths[branch], self._groups[branch])[0]
-        return _toward_others(chances).reshape(-1, self._size)
+    def _moves(self) -> Iterator[tuple[Floats, Floats]]:
+        """For each branch in turn, by row: the cumulative chances of ending in each other state,
+        and their total."""
+        step = max(_MATRIX_ENTRIES // self._spectrum.entries, 1)
+        for first in range(0, len(self._order), step):
+            nodes = self._order[first : first + step]
+            chances = self._spectrum.transitions(self._tree.lengths[nodes], self._groups[nodes])
+            moves = _toward_others(chances).reshape(len(nodes), -1, self._size)
+            yield from zip(moves, moves[..., -1].copy(), strict=True)
 
 
 class _PathSampler(_Sampler):

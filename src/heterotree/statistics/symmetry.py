@@ -49,12 +49,14 @@ def matched_pairs(alignment: Alignment, pairs: Ints) -> PairTests:
     """The three tests for each pair of rows, each corrected over all `pairs`."""
     from scipy.special import chdtrc
 
-    from heterotree.kernels.tallies import count_pairs
+    from heterotree.kernels.pair_counts import count_tables
 
     codes, parts = np.ascontiguousarray(alignment.codes), []
-    for first in range(0, len(pairs), _PAIRS_AT_ONCE):
-        some = np.ascontiguousarray(pairs[first : first + _PAIRS_AT_ONCE])
-        tables = count_pairs(codes, alignment.alphabet.size, some)
+    for start in range(0, len(pairs), _PAIRS_AT_ONCE):
+        first, second = np.ascontiguousarray(pairs[start : start + _PAIRS_AT_ONCE].T, np.int64)
+        counted = np.empty((len(first), alignment.alphabet.size, alignment.alphabet.size))
+        count_tables(codes, first, second, counted)
+        tables = counted.astype(np.int64)
         parts.append((tables.sum(axis=(1, 2)), tables.trace(0, 1, 2), *table_tests(tables)))
     sites, same, statistics, df = map(np.concatenate, zip(*parts, strict=True))
     p = np.where(df > 0, chdtrc(np.maximum(df, 1), statistics), np.nan)
