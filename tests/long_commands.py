@@ -80,8 +80,8 @@ def results(folder):
     for name in ("log.txt", "report.html", "samples.npz"):
         if name in found:
             found[name] = None
-    for name in (name for name in found if name.endswith(".trace")):
-        found[name] = [line.split()[:1] + line.split()[2:] for line in found[name].splitlines()]
+    for name in (name for name in found if name.endswith(".trace")):  # `topo` is a time too.
+        found[name] = [line.split()[:1] + line.split()[3:] for line in found[name].splitlines()]
     if "result.json" in found:
         found["result.json"] = json.loads(found["result.json"])
     return found

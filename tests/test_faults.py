@@ -267,7 +267,7 @@ OTHER_INPUTS = {
     "own.dat": (_MATRIX, "1 ", "2 "),
     "sites.txt": ("".join(f"{k} 0.1 0.2 0.3 0.4\n" for k in range(1, 79)), "0.1 0.2", "0.2 0.1"),
     "taxa.txt": ("a\nb\nc\nd\ne\n", "e", "f"),
-    "pair.txt": ("e\nf\n", "f", "d"),
+    "pair.txt": ("d\ne\n", "e", "f"),
     "clades.txt": ("a\tX\nb\tX\nc\tY\nd\tY\n", "d\tY", "e\tY"),
     "costs.txt": ("A C G T\nA 0 1 1 1\nC 1 0 1 1\nG 1 1 0 1\nT 1 1 1 0\n", " 1", " 2"),
 }

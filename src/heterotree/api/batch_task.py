@@ -69,7 +69,7 @@ class Recipe:
         with muted(), copies_of(self.files) as copies:
             for path, copy in copies.items():
                 options["model"] = options["model"].replace(path, copy, 1)
-            text = infer(file, **options).to_json()
+            text = infer(gene.alignment if options["align"] else file, **options).to_json()
         for path, copy in copies.items():
             text = text.replace(json.dumps(copy)[1:-1], json.dumps(path)[1:-1])
         record: Record = json.loads(text)
