@@ -1,6 +1,6 @@
 """Set B-bin beside MrBayes, and print the tables of docs/b-bin.md.
 
-    python benchmarks/word_presence.py [mrbayes] [speed]
+    python benchmarks/word_presence.py
 
 MrBayes makes no correction for unseen words in standard data. But 1 / (1 - p)^N is a sum over the
 number of unseen words, so MrBayes is given them, in the numbers that our samples imply. If our
@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 from peers import stored
 from tables import header, row
-from timing import COMMAND, timed
+from timing import timed
 
 import heterotree
 from heterotree.data.alignment import Alignment
@@ -81,7 +81,9 @@ def unseen_words(result):
     absent = Alignment(matrix.names, np.zeros((matrix.num_taxa, 1), np.uint8), BINARY)
     problem = PresenceProblem(absent, make_presence_model("B-bin", "all", None), 1, np.float64)
     points = [problem.thaw(s) for chain in result.posterior.states(result.burnin) for s in chain]
-    scores = [problem.target(p).score(p.tree.topology, p.tree.lengths) for p in points]
+    scores = [
+        problem.target(p.mixture, p.rates).score(p.tree.topology, p.tree.lengths) for p in points
+    ]
     seen = -np.expm1(np.repeat([score.log_likelihood for score in scores], 100))
     counts = np.random.default_rng(1).negative_binomial(matrix.num_sites, seen)
     return np.quantile(counts, (np.arange(RUNS) + 0.5) / RUNS).round().astype(int).tolist()
@@ -145,27 +147,6 @@ def mrbayes():
             )
 
 
-def speed():
-    header("Data", "Until", "Sets", "Median cycles", "Mean CPU seconds", "Converged")
-    for taxa, until, sets in [(8, "acceptable", 20), (8, "good", 5), (30, "acceptable", 1)]:
-        inputs = [proteins(0.4 + 1.3 * n / sets, 100 + n, taxa) for n in range(sets)]
-        began = time.process_time()
-        runs = [heterotree.bayes(x, model="B-bin", until=until, threads=1, seed=1) for x in inputs]
-        seconds, cycles = time.process_time() - began, np.median([run.cycles for run in runs])
-        figures = f"{cycles:.0f}", f"{seconds / sets:.2f}", sum(run.converged for run in runs)
-        row(f"{taxa} proteins", until, sets, *figures)
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "set.fasta")
-        path.write_text("".join(f">{name}\n{text}\n" for name, text in proteins(1, 100).items()))
-        options = "--until", "acceptable", "--threads", 1, "--seed", 1, "-o", f"{folder}/out"
-        cpu = timed([COMMAND, "bayes", path, "-m", "B-bin", *options])["cpu"]
-    row("8 proteins, the whole command", "acceptable", 1, "", f"{cpu:.2f}", "")
-
-
 if __name__ == "__main__":
-    tables = {"mrbayes": mrbayes, "speed": speed}
-    if unknown := set(sys.argv[1:]) - set(tables):
-        sys.exit(f"No table is called {', '.join(unknown)}.\n\n{__doc__}")
     heterotree.bayes(proteins(1, 1), model="B-bin", cycles=20, threads=1, seed=1)  # compile now
-    for table in sys.argv[1:] or tables:
-        tables[table]()
+    mrbayes()

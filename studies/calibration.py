@@ -51,6 +51,7 @@ class Case:
     branch_prior: str | None = None
     taxa: int = 6
     sites: int = 20
+    screened: bool = False  # as on a long alignment
 
     def __str__(self):
         return f"{self.text} {self.alphabet.size} states {self.branch_prior or ''}".strip()
@@ -66,7 +67,7 @@ CASES = [
     Case("nCAT4-F81+G4", PROTEIN),
     Case("nCAT3-GTR", state_alphabet("012")),
     Case("CAT-LG+G4", PROTEIN, sites=10),
-    Case("GTR+G4", taxa=9, sites=60),
+    Case("GTR+G4", taxa=9, sites=60, screened=True),
     Case("HKY+G4", branch_prior="exp:0.1", sites=40),
     Case("CAT-GTR+G4", branch_prior="exp:0.2"),
     Case("JC", branch_prior="exp:0.1", taxa=12, sites=60),
@@ -102,6 +103,8 @@ def summary(sampler, state):
 def make_sampler(case, model, state, plan, rng, missing=0.15):
     alignment = twin.simulate(model, state, rng.random((case.taxa, case.sites)) < missing, rng)
     sampler = Sampler(alignment, model)
+    if case.screened:
+        sampler.problem.screen_with(np.arange(0, case.sites, 2))
     if plan:
         sampler.plan = replace(plan, copies=0) if model.is_mixture else plan
     return sampler

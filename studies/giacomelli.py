@@ -249,8 +249,15 @@ def parameters(study):
     study.table("parameters", header, rows)
 
 
+def paired_gain(plain, recoded):
+    """In the true root's probability, in points, with one value for each pair of alignments."""
+    return 100 * (supports(recoded)[0] - supports(plain)[0]).mean(axis=1)
+
+
 def recoding(study):
-    compare(study, "recoding", [Analysis(scheme=scheme) for scheme in PAIR], "{scheme}")
+    found = compare(study, "recoding", [Analysis(scheme=scheme) for scheme in PAIR], "{scheme}")
+    gain = mean(paired_gain(*found.values()), 1)
+    study.table("recoding-gain", ["Gain in the true root's probability, points"], [[gain]])
 
 
 def models(study):

@@ -20,7 +20,7 @@ from harness import Study, mean
 
 import heterotree
 
-FILES = {"whelan2015": "whelan2015_D20_choano.phy.gz", "whelan2017": "whelan2017_strict.fa.gz"}
+FILES = {"whelan2017": "whelan2017_strict.fa.gz", "whelan2015": "whelan2015_D20_choano.phy.gz"}
 ROOTS = {
     "Ctenophora-sister": ("Choanoflagellida", "Ctenophora"),
     "Porifera-sister": ("Choanoflagellida", "Porifera"),
@@ -49,7 +49,7 @@ def analyse(data, sides, model, scheme, seed, cycles, out):
     began = time.process_time()
     run = heterotree.bayes(data, model=model, cycles=cycles, burnin="50%", seed=seed, out=out)
     seconds = (time.process_time() - began) * cycles / (cycles - done) if done < cycles else np.nan
-    checks = heterotree.predict(run, samples=50, skip_scores=True, seed=seed).checks
+    checks = heterotree.predict(run, samples=100, skip_scores=True, seed=seed).checks
     splits = {root: run.split(side) for root, side in sides.items()}
     return {
         "support": {root: split.chain_frequencies for root, split in splits.items()},
@@ -79,7 +79,7 @@ def compare(study, name, analyses):
         [data, model, scheme, seed, options.recoded_cycles or options.cycles]
         if scheme != AMINO_ACIDS
         else [data, model, scheme, seed, options.cycles]
-        for (model, scheme, seed), data in product(analyses, loaded)
+        for data, (model, scheme, seed) in product(loaded, analyses)
     ]
     found = {}
     for (*analysis, _, cycles), result in zip(tasks, study.map(chains, tasks), strict=True):
@@ -153,7 +153,7 @@ def main(arguments=None):
     }
     study = Study("giacomelli_real", __doc__, parts, rest)
     own.cycles = own.cycles or (10 if study.tiny else 2000)
-    own.data = own.data or ",".join([*FILES][study.tiny :])
+    own.data = own.data or ",".join([*FILES][: 2 - study.tiny])
     vars(study.options).update(vars(own))
     if not set(own.data.split(",")) <= set(FILES):
         sys.exit(f"--data takes {' and '.join(FILES)}.")

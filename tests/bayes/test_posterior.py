@@ -10,7 +10,7 @@ from calibration import EVERY_MOVE, Case, only
 import heterotree
 from heterotree.data.alphabet import PROTEIN
 from heterotree.data.splits import inner_splits
-from heterotree.methods.bayes import mixture_moves
+from heterotree.methods.bayes import mixture_moves, regraft_moves
 from heterotree.methods.bayes.sampler import Sampler
 from heterotree.models.bayesian import make_bayes_model
 
@@ -42,6 +42,7 @@ def test_no_data_give_the_prior(case, rng):
         (Case("CAT-GTR+G4"), EVERY_MOVE),
         (Case("CAT-GTR+G4", **MRBAYES), EVERY_MOVE),
         (Case("CAT-F81+G4"), only("quartets")),
+        (Case("HKY", **MRBAYES, taxa=7, sites=60), only("quartets")),
         (Case("nCAT3-GTR+G4"), only("splits")),
         (Case("JC", **MRBAYES, taxa=10), only("edges")),
         (Case("JC", **MRBAYES, taxa=10), only("regrafts")),
@@ -49,6 +50,21 @@ def test_no_data_give_the_prior(case, rng):
 )
 def test_moves_keep_the_joint_distribution(case, plan, rng):
     assert worst(calibration.invariance(case, plan, 350, rng)) < LIMIT
+
+
+@pytest.mark.parametrize("text", ["HKY", "CAT-F81+G4"])
+def test_screened_regrafts_keep_it_too(text, rng, monkeypatch):
+    monkeypatch.setattr(regraft_moves, "_NEAR", 0.7)  # so that the screen rules out likely places
+    case = Case(text, **MRBAYES, taxa=8, screened=True)
+    assert (
+        worst(calibration.invariance(case, replace(only("regrafts"), regrafts=6), 300, rng)) < LIMIT
+    )
+
+
+def test_so_do_splits_that_are_tried_less_often_when_large(rng, monkeypatch):
+    monkeypatch.setattr(mixture_moves, "_SPLIT_SITES", 0.0)
+    plan = replace(only("splits"), splits=20)
+    assert worst(calibration.invariance(Case("CAT-F81+G4"), plan, 300, rng)) < LIMIT
 
 
 def test_that_check_notices_a_wrong_prior(rng, monkeypatch):

@@ -15,7 +15,7 @@ from heterotree.kernels import opcodes as op
 from heterotree.kernels import tree_draws
 from heterotree.kernels.eigensystems import eigensystems
 from heterotree.methods.bayes.mixture_moves import draw_choices, random_key
-from heterotree.methods.bayes.point import Problem
+from heterotree.methods.bayes.problem import Problem
 from heterotree.methods.bayes.sampler import Sampler
 from heterotree.methods.bayes.target import Target
 from heterotree.models.bayesian import make_bayes_model
@@ -41,7 +41,7 @@ def example(text, alphabet, seed, taxa=7, sites=45, missing=0.2):
 
 def score(problem, state):
     point = problem.thaw(state)
-    return problem.target(point).score(point.tree.topology, state.lengths)
+    return problem.target(point.mixture, point.rates).score(point.tree.topology, state.lengths)
 
 
 @settings(max_examples=80, derandomize=True, deadline=None)
@@ -115,7 +115,8 @@ def test_each_candidate_of_a_quartet_has_its_trees_likelihood():
         state.parent, state.kids, topology.graph, edges
     )
     lengths = np.append(state.lengths, 2 * state.lengths[branches])
-    found = problem.target(problem.thaw(state)).gains(topology, graph, sinks, lengths, span=6)
+    point = problem.thaw(state)
+    found = problem.target(point.mixture, point.rates).gains(topology, graph, sinks, lengths, 6)
     expected = [
         twin.log_likelihood(model, data, resolved(state, edge, resolution, branch, 2))
         for edge, five in zip(edges, branches, strict=True)

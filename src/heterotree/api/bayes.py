@@ -18,8 +18,8 @@ from heterotree.data.tree import Tree
 from heterotree.errors import InputError
 from heterotree.methods.bayes.batches import Job
 from heterotree.methods.bayes.chains import Chains
-from heterotree.methods.bayes.history import read_history
 from heterotree.methods.bayes.plan import plan_chains
+from heterotree.methods.bayes.samples import read_history
 from heterotree.methods.bayes.schedule import Goal, Stop
 from heterotree.methods.bayes.storage import Chain, Posterior, read_to_resume
 from heterotree.models.bayesian import Coding, is_presence, make_bayes_model, make_presence_model
@@ -195,10 +195,11 @@ def bayes(
     monitor.note(f"Model {chosen.name}, seed {run.seed}.")
     if dry_run:
         look()
-        plan = plan_chains(job, earlier.posterior, stop, threads)
-        return describe_plan(run, files, {"model": chosen.name, **plan.record(), "data": data})
+    cost = plan_chains(job, earlier.posterior, stop, threads).record()
+    if dry_run:
+        return describe_plan(run, files, {"model": chosen.name, **cost, "data": data})
 
-    with run.working(files, inspect=look):
+    with run.working(files, inspect=look, plan=cost):
         if run.folder:
             # They describe fewer cycles, and must not pass for the result of these.
             for name in bayes_output.summary_files(job):

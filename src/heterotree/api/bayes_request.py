@@ -1,6 +1,5 @@
 """Checking a request for `bayes`: when to stop, and what to start from."""
 
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import cast
 from heterotree.api import likelihood
 from heterotree.api.bayes_words import WordSource
 from heterotree.api.inputs import burnin_count, check_count
+from heterotree.api.model_files import model_inputs
 from heterotree.api.source import Source
 from heterotree.data.alignment import Alignment
 from heterotree.data.splits import MAX_TAXA
@@ -16,12 +16,12 @@ from heterotree.data.tree import Tree
 from heterotree.data.tree_edit import unroot
 from heterotree.errors import InputError
 from heterotree.methods.bayes.schedule import MAX_CYCLES, Goal, Stop
+from heterotree.models.bayesian import without_mixture
 from heterotree.runs.identity import Input
 from heterotree.runs.monitor import Monitor
 
 MAX_CHAINS = 100
 _MOST_CYCLES = 100_000_000
-_MIXTURE = re.compile(r"^\s*N?CAT\d*\s*[-+]?", re.IGNORECASE)
 
 
 def stopping_rule(
@@ -62,7 +62,7 @@ def burnin_within(burnin: float | str | None, samples: int) -> int | None:
 
 def matrix_input(model: str) -> dict[str, Input]:
     """The matrix file that the model names, alone or after a mixture as in CAT-FILE+G4."""
-    return likelihood.matrix_input(model) or likelihood.matrix_input(_MIXTURE.sub("", model))
+    return model_inputs(without_mixture(model))
 
 
 def check_size(alignment: Alignment, name: str) -> None:

@@ -15,7 +15,7 @@ from heterotree.api.result import Result
 from heterotree.data.arrays import Floats
 from heterotree.data.tree import Tree
 from heterotree.errors import InputError
-from heterotree.methods.bayes.history import History
+from heterotree.methods.bayes.samples import History
 from heterotree.methods.bayes.storage import Posterior
 from heterotree.statistics.tree_samples import Split, Topology
 

@@ -43,7 +43,7 @@ class BayesSample:
 
         Each site draws its profile and its rate anew.
         """
-        from heterotree.methods.bayes.readings import mixture_process  # loads Numba
+        from heterotree.methods.bayes.mixture import mixture_process  # loads Numba
 
         trees, given = load_trees(self.tree if tree is None else tree)
         chosen = usable_tree(trees, str(given.path or "the tree"))

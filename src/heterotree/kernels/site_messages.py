@@ -97,7 +97,14 @@ def send(
     if tip:
         store(slots, out, total)
         for row in range(rows):
-            store(slots, out + (row + 1) * B, repeat(has_bit(masks, a, row, own), G))
+            allowed = has_bit(masks, a, row, own)
+            store(slots, out + (row + 1) * B, repeat(allowed, G))
+            store(work, row * W, allowed * load(own, (ROOT * width + row) * W, 1))
+        # A tip is the same in every class, so one product serves them all.
+        for j in range(0, rows, 2):
+            y, z = _two_sums(own, (VECTORS * width + j) * W, width * W, W, work, 0, rows, 1, W)
+            store(work, (rows + j) * B, repeat(y, G))
+            store(work, (rows + j + 1) * B, repeat(z, G))
         factor = total + 1.0
     else:
         for row in range(rows):
@@ -111,7 +118,8 @@ def send(
         for row in range(rows):
             store(slots, out + (row + 1) * B, load(slots, out + (row + 1) * B, G) * keep + drawn)
         return
-    to_eigenbasis(slots, out, rows, width, own, work, G, W)
+    if not tip:
+        to_eigenbasis(slots, out, rows, width, own, work, G, W)
     for j in range(rows):
         at = (rows + j) * B
         store(work, at, load(work, at, G) * expm1(time * load(own, (VALUES * width + j) * W, 1)))

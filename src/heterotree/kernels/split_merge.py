@@ -38,6 +38,7 @@ def _site_pull(site: int, states: Any, dwell: Any, exchange: Any, out: Any) -> N
 def split_merge(
     rng: Any,
     pairs: Any,  # of distinct sites, chosen without regard to the allocation
+    allowance: float,  # a try costs by its sites: one with more than this is made less often
     states: Any,
     counts: Any,
     dwell: Any,
@@ -68,12 +69,12 @@ def split_merge(
     for turn in range(len(pairs)):
         one, two = allocation[pairs[turn, 0]], allocation[pairs[turn, 1]]
         splitting, threshold = one == two, math.log(rng.random())
-        if splitting and occupied == limit:
+        whole = sizes[one] if splitting else sizes[one] + sizes[two]
+        if (splitting and occupied == limit) or rng.random() * whole > allowance:
             continue
         # The prior's odds of one more component, beside those that the merged state has.
         odds = prior + math.log(limit - occupied + 1 - splitting if limit else concentration)
         extra = 1.0 if limit else 0.0
-        whole = sizes[one] if splitting else sizes[one] + sizes[two]
         odds -= math.lgamma(whole + extra)
         if not splitting:
             for s in range(S):

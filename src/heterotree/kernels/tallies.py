@@ -19,14 +19,3 @@ def count_states(codes: Any, states: int) -> tuple[Any, Any]:
             by_taxon[taxon, state] += 1
             by_site[site, state] += 1
     return by_taxon[:, :states], by_site[:, :states]
-
-
-@kernel
-def count_pairs(codes: Any, states: int, pairs: Any) -> Any:
-    """Counts by (pair, state of its first taxon, state of its second)."""
-    tables = np.zeros((len(pairs), states + 1, states + 1), np.int64)
-    for pair in range(len(pairs)):
-        first, second, table = codes[pairs[pair, 0]], codes[pairs[pair, 1]], tables[pair]
-        for site in range(len(first)):
-            table[min(np.int64(first[site]), states), min(np.int64(second[site]), states)] += 1
-    return tables[:, :states, :states]

@@ -1,5 +1,6 @@
 """The models of `bayes`, from their strings. The priors are PhyloBayes's."""
 
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -155,12 +156,20 @@ def _is_auto(text: str) -> bool:
     return True
 
 
+def _prefix(text: str) -> re.Match[str] | None:
+    return None if os.path.isfile(text.partition("+")[0]) else _MIXTURE.match(text)
+
+
+def without_mixture(text: str) -> str:
+    """The string less its CAT- or nCAT60-."""
+    return text[found.end() :] if (found := _prefix(text)) else text
+
+
 def _mixture(text: str) -> tuple[int | None, str, str]:
     """The number of components, the start of the name, and the rest of the string."""
-    found = _MIXTURE.match(text)
-    if not found or Path(text.partition("+")[0]).is_file():
+    found, rest = _prefix(text), without_mixture(text)
+    if not found:
         return 1, "", text
-    rest = text[found.end() :]
     rest = "F81" + rest if rest.lstrip()[:1] in ("", "+") else rest
     if not found[1] and not found[2]:
         return None, "CAT-", rest

@@ -13,8 +13,8 @@ from functools import partial
 from heterotree.errors import InputError
 from heterotree.methods.bayes import schedule
 from heterotree.methods.bayes.batches import Batch, Job, Stretch, load_code, run_batch, warm_up
-from heterotree.methods.bayes.history import History, read_history
 from heterotree.methods.bayes.plan import Team
+from heterotree.methods.bayes.samples import History, read_history
 from heterotree.methods.bayes.schedule import Stop
 from heterotree.methods.bayes.storage import Chain, Posterior, Stored, chain_files, save_posterior
 from heterotree.runs import growing

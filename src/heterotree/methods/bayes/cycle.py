@@ -9,8 +9,9 @@ from heterotree.methods.bayes.edge_moves import move_edges
 from heterotree.methods.bayes.engine import History
 from heterotree.methods.bayes.mixture import Mixture
 from heterotree.methods.bayes.move_plan import TUNING_CYCLES, MovePlan
-from heterotree.methods.bayes.point import Point, Problem, TreeProblem
+from heterotree.methods.bayes.point import Point, TreeProblem
 from heterotree.methods.bayes.priors import accepts, log_length_prior
+from heterotree.methods.bayes.problem import Problem
 from heterotree.methods.bayes.quartet_moves import move_quartets
 from heterotree.methods.bayes.regraft_moves import regraft
 from heterotree.methods.bayes.scale_moves import move_lengths, rescale_exchange
@@ -71,26 +72,27 @@ def move_tree(
     point: Point, problem: TreeProblem, plan: MovePlan, free: bool, gain: float, rng: Rng
 ) -> None:
     """Unless `gain` is zero, the number of edges in a batch and the choice of sides are tuned."""
-    target = problem.target(point)
+    target = problem.target(point.mixture, point.rates)
     for resolving in [False for _ in _times(plan.length_edges, rng)] + [True] * (plan.edges * free):
         point.tree, passed = move_edges(point.tree, target, int(point.batch), resolving, rng)
         batch = point.batch * math.exp(gain * (passed - 0.6))
         point.batch = min(max(batch, 2.0), float(len(point.tree.lengths)))
     # While tuning, every side is tried about three times, which also shortens the burn-in.
     tour = 3 * point.tree.topology.incoming.size / TUNING_CYCLES if gain and plan.regrafts else 0
-    left = len(_times(max(plan.regrafts, tour) * free, rng))
-    while left:
-        tries = 1 if gain else min(left, problem.shared_tries)
-        found = regraft(point.tree, target, point.mobility, gain > 0, rng, tries)
-        point.tree, point.mobility, left = *found[:2], left - found[2]
+    tries = len(_times(max(plan.regrafts, tour) * free, rng))
+    point.tree, point.mobility = regraft(
+        point.tree, target, point.mobility, tries, problem.shared_tries, gain > 0, rng
+    )
     most = min(point.tree.topology.num_tips // 8 + 1, 12)
     for _ in _times(plan.quartets * free, rng):
         # A prior on normalised lengths would tie the sites' allocations together.
         if plan.entries > 1 and problem.model.is_mixture and problem.model.branch_mean is None:
             assert isinstance(problem, Problem)
-            _move_summed(point, problem, plan.entries, most, rng)
+            # Short lists mostly do, and cost less.
+            entries = plan.entries if rng.random() < 0.25 else max(plan.entries // 4 + 1, 2)
+            _move_summed(point, problem, entries, most, rng)
         else:
-            point.tree = move_quartets(point.tree, problem.target(point), most, rng)
+            point.tree = move_quartets(point.tree, target, most, rng)
 
 
 def _move_summed(point: Point, problem: Problem, entries: int, most: int, rng: Rng) -> None:

@@ -71,6 +71,8 @@ class SiteEngine(SiteSweeps):
     ) -> None:
         super().__init__(sites, model.alphabet.size, model.classes, dtype, threads)
         self.num_sites = int(weights.sum())
+        # Where its sites are in an allocation. Patterns all have the one component.
+        self.places: Ints | slice = slice(len(weights))
         self._weights = sites.pad(weights.astype(dtype))
         self._shares = np.full(model.classes, 1 / model.classes, dtype)
         self._history = make_history(model.classes, np.dtype(dtype).name)
@@ -83,8 +85,7 @@ class SiteEngine(SiteSweeps):
 
     def given(self, mixture: Mixture) -> Choices:
         """Each site under its own component alone."""
-        own = mixture.allocation[: len(self.sites.order)]  # patterns all have the one component
-        return Choices(mixture, self.sites.pad(own[None]), self._ones)
+        return Choices(mixture, self.sites.pad(mixture.allocation[None, self.places]), self._ones)
 
     def score(
         self,

@@ -37,14 +37,13 @@ def move_heated(point: Point, problem: TreeProblem, cycle: int, rng: np.random.G
     if cycle < TUNING_CYCLES:
         heated = Heated(heated.trees, point.alpha, point.mixture)
     step = min(_SPACING / math.sqrt(len(point.tree.lengths)), 0.3)
-    warm = Target(problem.scorer, problem.rates(heated.alpha), problem.scorer.given(heated.mixture))
-    trees, targets = [point.tree], [problem.target(point)]
+    warm = problem.target(heated.mixture, problem.rates(heated.alpha))
+    trees, targets = [point.tree], [problem.target(point.mixture, point.rates)]
     for level, tree in enumerate(heated.trees, 1):
         target = replace(warm, power=math.exp(-step * level))
         for resolving in (False, True, True):
             tree, _ = move_edges(tree, target, int(point.batch), resolving, rng)
-        for _ in range(_REGRAFTS):
-            tree = regraft(tree, target, point.mobility, False, rng)[0]
+        tree, _ = regraft(tree, target, point.mobility, _REGRAFTS, problem.shared_tries, False, rng)
         trees.append(tree)
         targets.append(target)
 

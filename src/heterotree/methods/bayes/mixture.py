@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from heterotree.data.arrays import Floats, Ints
 from heterotree.kernels.eigensystems import eigensystems
 from heterotree.models.bayesian import BayesModel
+from heterotree.models.process import Process
 
 # Eigenvectors are scaled by the root of each frequency, which must stay within float32's range.
 LEAST_FREQUENCY = 1e-11
@@ -27,6 +28,15 @@ def exchange_matrix(model: BayesModel, exchange: Floats) -> Floats:
     matrix, (rows, columns) = np.zeros((size, size)), pairs_of(size)
     matrix[rows, columns] = matrix[columns, rows] = exchange[model.ties]
     return matrix
+
+
+def mixture_process(profiles: Floats, matrix: Floats, rates: Floats, weights: Floats) -> Process:
+    """A class for each profile and rate, the rate changing fastest. Nothing is normalised."""
+    each = np.maximum(profiles, LEAST_FREQUENCY)
+    each /= each.sum(axis=1, keepdims=True)
+    generators = matrix * each[:, None, :]
+    generators -= generators.sum(axis=2)[..., None] * np.eye(each.shape[1])
+    return Process(generators[None], each[None], each, np.tile(rates, len(profiles)), weights)
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,6 +20,7 @@ Rng = np.random.Generator
 
 # Components with less weight than this many sites sit out a round of allocation.
 LEAST_SITES = 0.1
+_SPLIT_SITES = 150.0  # a split or merge of up to this many is always tried
 
 
 def random_key(rng: Rng) -> int:
@@ -87,6 +88,7 @@ def split_and_merge(
     made = split_merge(
         rng,
         alike[np.column_stack([first, second])],
+        max(2 * sites / tries, _SPLIT_SITES),
         tallies.states,
         tallies.counts,
         tallies.dwell,

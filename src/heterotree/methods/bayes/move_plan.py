@@ -51,6 +51,7 @@ def usual_plan(model: BayesModel, taxa: int, sites: int) -> MovePlan:
     # Holding allocations fixed costs a move in proportion to the number of sites, and lists undo
     # that in proportion to their length. Longer lists are drawn less often.
     entries = min(sites // 3000 + 1, 32) if model.is_mixture else 1
+    long = sites >= 10_000  # then the mixture is what mixes slowly, and sides seldom leave
     return MovePlan(
         histories=5 if model.is_mixture else 1,
         rounds=1 if sites < 1000 or not model.is_mixture else 2,
@@ -63,9 +64,9 @@ def usual_plan(model: BayesModel, taxa: int, sites: int) -> MovePlan:
         rescalings=1,
         length_edges=0.5,
         edges=2,
-        regrafts=min(max(taxa // 6, 3), 16),
-        quartets=0.5 / entries,
+        regrafts=min(max(taxa // (18 if long else 6), 3), 16),
+        quartets=min(3 / entries, 0.5) if long else 0.5 / entries,
         entries=entries,
         copies=0 if model.is_mixture else 3,
-        scalings=5 if model.classes > 1 else 1,
+        scalings=1 if model.classes == 1 else 2 if long and model.is_mixture else 5,
     )

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+from heterotree.data.memory import processes_that_fit
 from heterotree.methods.bayes import schedule
 from heterotree.methods.bayes.batches import Job
 from heterotree.methods.bayes.cost import estimate
@@ -46,6 +47,7 @@ class Plan:
             "seconds": self.seconds,
             "megabytes": self.megabytes,
             "disk_megabytes": self.disk_megabytes,
+            "processes": self.team.workers,
             "threads": self.team.workers * self.team.threads,
         }
 
@@ -68,7 +70,8 @@ def plan_chains(job: Job, posterior: Posterior, stop: Stop, threads: int | None)
     chains, (taxa, sites) = len(posterior.chains), job.alignment.codes.shape
     seconds, megabytes = estimate(job.alignment, job.model)
     left = max(stop.limit - posterior.cycles, 0)
-    team = divide_threads(threads, chains, seconds, left)
+    side_by_side = chains if threads or is_remote() else processes_that_fit(chains, megabytes)
+    team = divide_threads(threads, side_by_side, seconds, left)
     seconds *= math.ceil(chains / team.workers) / team.threads
     states = chains * min(schedule.most_kept(taxa, sites), stop.limit) * (2 * sites + 32 * taxa)
     lines = chains * stop.limit * (sum(map(len, job.alignment.names)) + 30 * taxa + 100)

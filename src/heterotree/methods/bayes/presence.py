@@ -105,7 +105,7 @@ class PresenceSampler(TreeSampler):
 
     def cycle(self, state: State, rng: Rng) -> State:
         problem, plan, point = self.problem, self.plan, self.problem.thaw(state)
-        target, gain = problem.target(point), tuning_gain(state.cycle)
+        target, gain = problem.target(point.mixture, point.rates), tuning_gain(state.cycle)
         words, step = self._words(state.cycle + 1), point.steps[3]
         power = problem.scorer.pretend(words)
         for _ in range(self.glides):

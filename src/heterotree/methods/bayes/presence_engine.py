@@ -1,10 +1,8 @@
 """The likelihood of B-bin, exactly conditioned on the patterns that can be seen."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from heterotree.data.arrays import Floats, Ints
 from heterotree.data.patterns import Patterns
@@ -12,6 +10,7 @@ from heterotree.kernels import opcodes as op
 from heterotree.kernels.link import link
 from heterotree.kernels.presence import condition, fill_two_states
 from heterotree.methods.bayes.engine import Choices
+from heterotree.methods.bayes.matrix_engine import NOTHING, gain_products
 from heterotree.methods.bayes.mixture import Mixture
 from heterotree.methods.likelihood.engine import Engine, Precision, Program, sum_sizes
 from heterotree.methods.likelihood.site_sweeps import Scores
@@ -20,7 +19,6 @@ from heterotree.models.bayesian import CATEGORIES
 _MAX_CHUNKS = 64
 _CHUNK_CELLS = 100_000  # about 0.2 ms, which is worth handing to a thread
 _SIZES = sum_sizes(CATEGORIES, 2)
-_NONE = np.empty((0, 0))
 
 
 class PresenceEngine(Engine):
@@ -58,7 +56,7 @@ class PresenceEngine(Engine):
 
     def given(self, mixture: Mixture) -> Choices:
         """Categories are always summed out, so there is nothing to choose."""
-        return Choices(mixture, mixture.allocation, _NONE)
+        return Choices(mixture, mixture.allocation, NOTHING)
 
     def score(
         self,
@@ -79,17 +77,11 @@ class PresenceEngine(Engine):
         )
         slopes = program.rows.item(-1, 0) == op.SLOPES
         total = condition(sites, self.weights, sums, CATEGORIES, self._unseen, slopes)
-        products = self._products(sites[2:], span) if span else _NONE
+        products = NOTHING
+        if span:  # Centring the words' gains stands in for the correction.
+            ratios, weights = sites[2:, op.TILE :], self._padded[op.TILE :].astype(float)
+            products = gain_products(ratios, weights, span, centred=True)
         gains, power = sums[0, CATEGORIES:], self.num_sites / self._words
         if power != 1:
             total, gains, products = total * power, gains * power, products * power
-        return Scores(total, _NONE, gains, products, _NONE)
-
-    def _products(self, ratios: NDArray[Any], span: int) -> Floats:
-        """As in `Scores`. Centring the words' gains stands in for the correction."""
-        weights = self._padded[op.TILE :]
-        gains = np.log(ratios[:, op.TILE :], dtype=float).reshape(-1, span, len(weights))
-        gains -= gains[:, :1]
-        gains -= (gains @ weights / self._words)[..., None]
-        products: Floats = np.tril((gains * weights) @ gains.swapaxes(1, 2))
-        return products.reshape(-1, span)
+        return Scores(total, NOTHING, gains, products, NOTHING)

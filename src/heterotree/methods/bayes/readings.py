@@ -4,9 +4,10 @@ import numpy as np
 
 from heterotree.data.arrays import Floats, Ints
 from heterotree.methods.bayes.engine import Choices
-from heterotree.methods.bayes.mixture import LEAST_FREQUENCY, Mixture
+from heterotree.methods.bayes.mixture import Mixture, mixture_process
 from heterotree.methods.bayes.mixture_moves import draw_components
-from heterotree.methods.bayes.point import Point, Problem
+from heterotree.methods.bayes.point import Point
+from heterotree.methods.bayes.problem import Problem
 from heterotree.methods.bayes.state import State
 from heterotree.methods.bayes.target import likelihood_program
 from heterotree.models.bayesian import BayesModel
@@ -63,12 +64,3 @@ def fitted_process(
     classes = mixture.allocation.astype(np.int64) * len(rates) + problem.history(point, rng).classes
     weights = np.bincount(classes, minlength=len(mixture.profiles) * len(rates)) / len(classes)
     return mixture_process(mixture.profiles, mixture.matrix, rates, weights), classes[problem.place]
-
-
-def mixture_process(profiles: Floats, matrix: Floats, rates: Floats, weights: Floats) -> Process:
-    """A class for each profile and rate, the rate changing fastest. Nothing is normalised."""
-    each = np.maximum(profiles, LEAST_FREQUENCY)
-    each = np.repeat(each / each.sum(axis=1, keepdims=True), len(rates), axis=0)
-    generators = matrix * each[:, None, :]
-    generators -= generators.sum(axis=2)[..., None] * np.eye(each.shape[1])
-    return Process(generators[None], each[None], each, np.tile(rates, len(profiles)), weights)

@@ -15,6 +15,7 @@ from heterotree.models.bayesian import LONGEST
 
 _LEAST_WEIGHT = 0.03
 _SOFTENING = 6.0  # in lnL: about how much a place's odds swing as the other parameters move
+_NEAR = 20.0  # in lnL on the screen's sites: a place this far behind the best is passed over
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,15 +51,52 @@ def regraft(
     tree: PlantedTree,
     target: Target,
     mobility: Mobility,
+    tries: int,
+    together: int,
     learn: bool,
     rng: np.random.Generator,
-    tries: int = 1,
-) -> tuple[PlantedTree, Mobility, int]:
+) -> tuple[PlantedTree, Mobility]:
     """Cut off a side, and join it by a Gibbs draw among one point on every other branch.
 
-    Most sides stay, so several `tries` can share a sweep. Those after the first that moves are
-    void. The number that count is returned too, and the rest must be made up. `learn` needs one.
+    Most sides stay, so several tries go `together` in a sweep. Those after the first that moves
+    are void, and are made up in smaller groups.
     """
+    group = together
+    while tries:
+        group = min(tries, group, together)
+        tree, mobility, made = _try(tree, target, mobility, group, learn, rng)
+        tries, group = tries - made, 2 * group if made == group else made
+    return tree, mobility
+
+
+def _gains(tree: PlantedTree, target: Target, moves: Ints, new: Floats) -> Floats:
+    if len(moves) == 0:
+        return np.empty(0)
+    topology = tree.topology
+    graph, sinks, _ = planted.regraft_graph(topology.parent, topology.kids, topology.graph, moves)
+    graph[sinks, op.CODE], graph[sinks, op.C] = op.GAIN, moves[:, 0]
+    return target.gains(topology, graph, sinks, np.concatenate([tree.lengths, new.ravel()])).gains
+
+
+def _shortlist(gains: Floats, turn: Ints, tries: int, learn: bool) -> Ints:
+    """The places near the best of their try. The present one, whose gain is 0, must be too.
+
+    The list is then the same from every place on it, so a Gibbs draw among them is exact.
+    """
+    best = np.zeros(tries)
+    np.maximum.at(best, turn, gains)
+    return np.flatnonzero((gains > best[turn] - _NEAR) & (learn | (best[turn] < _NEAR)))
+
+
+def _try(
+    tree: PlantedTree,
+    target: Target,
+    mobility: Mobility,
+    tries: int,
+    learn: bool,
+    rng: np.random.Generator,
+) -> tuple[PlantedTree, Mobility, int]:
+    """Also returns the number of tries that count."""
     topology, lengths = tree.topology, tree.lengths
     nodes, running = topology.num_nodes, mobility.of(topology).cumsum()
     sides = running.searchsorted(rng.random(tries) * running[-1])
@@ -69,26 +107,25 @@ def regraft(
         for message, gap in zip(sent.tolist(), (one + other).tolist(), strict=True)
     ]
     moves, turn = np.concatenate(each), np.arange(tries).repeat([len(some) for some in each])
-    if len(moves) == 0:
-        return tree, mobility.after(topology, sides[0], -math.inf) if learn else mobility, tries
     # Points follow the arcsine law, since many belong close to a node.
     angles, whole = rng.random(len(moves)) * (math.pi / 2), lengths[moves[:, 1]]
     new = np.empty((len(moves), 4))
     new[:, 0], new[:, 1] = whole * np.sin(angles) ** 2, whole * np.cos(angles) ** 2
     new[:, 2], new[:, 3] = lengths[moves[:, 0] % nodes], (one + other)[turn]
-    graph, sinks, _ = planted.regraft_graph(topology.parent, topology.kids, topology.graph, moves)
-    graph[sinks, op.CODE], graph[sinks, op.C] = op.GAIN, moves[:, 0]
-    gains = target.gains(topology, graph, sinks, np.concatenate([lengths, new.ravel()])).gains
-    logs = gains + np.log(new[:, 0] * new[:, 1] / (one * other)[turn]) / 2
-    learnt = mobility
-    if learn:  # the nearest places are left to the moves on edges
-        near = np.isin(moves[:, 1], topology.onward[topology.onward[sent[0]]] % nodes)
-        learnt = mobility.after(topology, sides[0], logs[~near].max(initial=-math.inf))
-    logs += rng.gumbel(size=len(moves))
-    leaving = turn[logs > rng.gumbel(size=tries)[turn]]
+    if target.screen is not None:
+        kept = _shortlist(_gains(tree, target.screen, moves, new), turn, tries, learn)
+        moves, turn, new = moves[kept], turn[kept], new[kept]
+    logs = _gains(tree, target, moves, new)
+    logs = logs + np.log(new[:, 0] * new[:, 1] / (one * other)[turn]) / 2
+    drawn = logs + rng.gumbel(size=len(moves))
+    leaving = turn[drawn > rng.gumbel(size=tries)[turn]]
+    made, learnt = int(leaving[0]) + 1 if len(leaving) else tries, mobility
+    for k in range(made * learn):  # the nearest places are left to the moves on edges
+        near = np.isin(moves[:, 1], topology.onward[topology.onward[sent[k]]] % nodes)
+        learnt = learnt.after(topology, sides[k], logs[(turn == k) & ~near].max(initial=-math.inf))
     if len(leaving) == 0:
-        return tree, learnt, tries
-    best = int(np.where(turn == leaving[0], logs, -math.inf).argmax())
+        return tree, learnt, made
+    best = int(np.where(turn == leaving[0], drawn, -math.inf).argmax())
     moved = tree.regraft(moves[best : best + 1], new[best : best + 1, :3])[0]
     picked_back = running[-1] / mobility.of(moved.topology).sum()
-    return moved if accepts(math.log(picked_back), rng) else tree, learnt, int(leaving[0]) + 1
+    return moved if accepts(math.log(picked_back), rng) else tree, learnt, made

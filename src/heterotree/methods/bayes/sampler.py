@@ -14,7 +14,8 @@ from heterotree.methods.bayes import readings
 from heterotree.methods.bayes.cycle import move_tree, move_with_histories
 from heterotree.methods.bayes.heating import move_heated
 from heterotree.methods.bayes.move_plan import MovePlan, tuning_gain, usual_plan
-from heterotree.methods.bayes.point import Problem, TreeProblem
+from heterotree.methods.bayes.point import TreeProblem
+from heterotree.methods.bayes.problem import Problem
 from heterotree.methods.bayes.scale_moves import move_scale
 from heterotree.methods.bayes.start import start_mixture, start_point
 from heterotree.methods.bayes.state import State

@@ -9,7 +9,8 @@ from heterotree.data.tree import Tree
 from heterotree.data.tree_edit import canonical, match_taxa, unroot
 from heterotree.methods.bayes.mixture import Mixture, exchange_matrix
 from heterotree.methods.bayes.mixture_moves import reallocate
-from heterotree.methods.bayes.point import Heated, Point, Problem, TreeProblem
+from heterotree.methods.bayes.point import Heated, Point, TreeProblem
+from heterotree.methods.bayes.problem import Problem
 from heterotree.methods.bayes.regraft_moves import Mobility
 from heterotree.methods.parsimony.fitch import Fitch
 from heterotree.models.bayesian import LONGEST

@@ -29,6 +29,7 @@ class Target:
     rates: Floats
     choices: Choices
     power: float = 1.0  # to which the likelihood is raised
+    screen: "Target | None" = None  # the same on a few of the sites
 
     def score(self, topology: Topology, lengths: Floats, key: int = 0) -> Scores:
         return self._run(likelihood_program(self.engine, topology), lengths, 0, key)

@@ -12,7 +12,8 @@ from heterotree.data.splits import splits
 from heterotree.formats.chains import iter_treelist, read_trace
 from heterotree.methods.bayes.storage import Posterior, chain_files
 from heterotree.runs.monitor import Monitor
-from heterotree.statistics.convergence import Convergence, TreeSamples, assess
+from heterotree.statistics.convergence import Convergence, assess
+from heterotree.statistics.tree_samples import TreeSamples
 
 
 class History:
