@@ -1,4 +1,4 @@
-"""Set B-bin beside MrBayes, and print the tables of docs/b-bin.md.
+"""Set B-bin beside MrBayes, and print the table of docs/b-bin.md.
 
     python benchmarks/word_presence.py
 
