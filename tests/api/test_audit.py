@@ -245,6 +245,14 @@ def test_refusals_come_before_any_work(six, tmp_path, options, message):
     assert not (tmp_path / "run").exists()
 
 
+@pytest.mark.parametrize("function", [heterotree.audit, heterotree.check])
+def test_a_job_that_cannot_fit_is_refused_before_it_starts(six, function, monkeypatch, tmp_path):
+    monkeypatch.setenv("HETEROTREE_MEGABYTES", "100")
+    with pytest.raises(InputError, match="MB of memory"):
+        function(six, out=tmp_path / "run")
+    assert not (tmp_path / "run").exists()
+
+
 def test_recoded_data_are_refused(six):
     with pytest.raises(InputError, match="needs DNA or protein"):
         audit(heterotree.recode(six, "ry").alignment)

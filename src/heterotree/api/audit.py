@@ -6,7 +6,8 @@ from typing import Any, Literal, TypedDict, Unpack, overload
 
 from heterotree.api import audit_request, likelihood, outcome
 from heterotree.api.dry_run import DryRun, describe_plan
-from heterotree.api.inputs import FilePath, Names, check_count
+from heterotree.api.inputs import FilePath, Names, check_threads
+from heterotree.api.model_files import model_inputs
 from heterotree.api.outcome import TREE_FILE
 from heterotree.api.result import Result
 from heterotree.api.run import Run
@@ -64,7 +65,9 @@ class AuditResult(Result):
         return next((c for c in entries if set(c["taxa"]) in (given, everything - given)), None)
 
     def findings(self) -> list[str]:
-        return [*summary.overview(self.record), *self.conclusions]
+        source = self.analyses[self.record["tree_from"]]["model"]
+        labelled = f"The audit's tree is that of {source}, labelled with each clade's verdict."
+        return [*summary.overview(self.record), *self.conclusions, labelled]
 
 
 class _Options(TypedDict, total=False):
@@ -126,10 +129,10 @@ def audit(
 
     >>> [clade["label"] for clade in audit("genes.fa", seed=1).sensitive]  # doctest: +SKIP
     """
-    check_count("--threads", threads)
+    check_threads(threads)
     threads = threads and int(threads)
     source = Source(alignment, alphabet, keep_taxa, drop_taxa, keep_sites)
-    inputs = {"alignment": source.input, **likelihood.matrix_input(model)}
+    inputs = {"alignment": source.input, **model_inputs(model)}
     if "matrix" in inputs and scheduler is not None:
         raise InputError("Workers cannot read the matrix file of -m. Leave out -m or --scheduler.")
     asked = audit_request.load_clades(clades, source)
@@ -158,9 +161,8 @@ def audit(
     likelihood.check_outgroup(group, kept.names, run)
     baseline = audit_request.check_model(model, kept, source)
     groups, hypotheses = audit_request.narrow_clades(asked, clades, kept, monitor)
-    kept = kept.take_taxa(sorted(range(kept.num_taxa), key=kept.names.__getitem__))
     held = None if group is None else tuple(group)
-    subject = Subject(kept, run.seed, baseline, profiles or "C20", held, bool(thorough))
+    subject = Subject(kept.by_name(), run.seed, baseline, profiles or "C20", held, bool(thorough))
     analyses = choose_analyses(subject)
     files = _FILES + ["hypotheses.tsv"] * bool(hypotheses)
     possible = files + _CHECK_FILES + [f"{analysis.name}.nwk" for analysis in analyses]

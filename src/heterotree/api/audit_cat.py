@@ -15,6 +15,9 @@ def sample_cat(
     subject: plan.Subject, run: Run, threads: int | None, force: bool, quiet: bool
 ) -> Outcome:
     """A run of `bayes` in a folder of its own, where it resumes. It shares the scheduler."""
+    # --force replaces the chains of an earlier audit, but not those that this one has begun.
+    force = force and run.monitor.restore("cat begun") is None
+    run.monitor.save("cat begun", {})
     sampled = bayes(
         subject.alignment,
         model=plan.cat_model(subject),

@@ -5,7 +5,15 @@ from typing import Any, Literal, TypedDict, Unpack, overload
 
 from heterotree.api import likelihood, outcome
 from heterotree.api.dry_run import DryRun, describe_plan
-from heterotree.api.inputs import FilePath, Names, TreeSource, check_count, load_trees
+from heterotree.api.inputs import (
+    FilePath,
+    Names,
+    TreeSource,
+    check_count,
+    check_threads,
+    load_trees,
+)
+from heterotree.api.model_files import model_inputs
 from heterotree.api.outcome import TREE_FILE
 from heterotree.api.result import Result
 from heterotree.api.run import Run
@@ -14,7 +22,6 @@ from heterotree.data.alphabet import Kind
 from heterotree.data.tree import Tree
 from heterotree.errors import InputError
 from heterotree.formats.newick import format_newick
-from heterotree.models.families import AUTOMATIC
 from heterotree.runs.cluster import Address
 from heterotree.statistics.predictive import Comparison
 from heterotree.workflows import check_summary
@@ -22,8 +29,8 @@ from heterotree.workflows.check import (
     MAX_REPLICATES,
     MIN_REPLICATES,
     diagnose,
+    null_model,
     plan_check,
-    usual_null,
 )
 
 _FILES = ["composition.tsv", "checks.tsv", "pairs.tsv", "recodings.tsv", TREE_FILE]
@@ -138,15 +145,11 @@ def check(
 
     >>> check("genes.fa", seed=1).deviant_taxa  # doctest: +SKIP
     """
-    check_count("--threads", threads)
-    if not MIN_REPLICATES <= replicates <= MAX_REPLICATES or replicates != int(replicates):
-        raise InputError(
-            f"--replicates is {replicates}, but must be a whole number from {MIN_REPLICATES} "
-            f"(the fewest that can give a verdict) to {MAX_REPLICATES}."
-        )
+    check_threads(threads)
+    check_count("--replicates", replicates, MAX_REPLICATES, MIN_REPLICATES)
     replicates = int(replicates)
     source = Source(alignment, alphabet, keep_taxa, drop_taxa, keep_sites, recode)
-    inputs = {"alignment": source.input, **likelihood.matrix_input(model)}
+    inputs = {"alignment": source.input, **model_inputs(model)}
     given: list[Tree] = []
     if tree is not None:
         given, inputs["tree"] = load_trees(tree)
@@ -172,8 +175,7 @@ def check(
         )
     if given:
         given = likelihood.match_trees(given, inputs["tree"].path, source, kept, monitor)
-    text = usual_null(kept.alphabet) if model.strip().upper() in AUTOMATIC else model
-    fitted = likelihood.prepare_model(text, kept, source)
+    fitted = likelihood.prepare_model(null_model(model, kept.alphabet), kept, source)
     if getattr(fitted, "pmsf", False):
         raise InputError(f"check draws new sites, which {model} has no profiles for. Drop +PMSF.")
     monitor.note(f"Model {fitted.name}, seed {run.seed}.")

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack, overload
 
 from heterotree.api.dry_run import DryRun, describe_plan
-from heterotree.api.inputs import FilePath, burnin_count, check_count
+from heterotree.api.inputs import FilePath, burnin_count, check_count, check_threads
 from heterotree.api.result import Result
 from heterotree.api.run import Run
 from heterotree.errors import InputError
@@ -119,7 +119,7 @@ def predict(
 
     >>> predict("genes.bayes", seed=1).checks["div"]["z"]  # doctest: +SKIP
     """
-    check_count("--threads", threads)
+    check_threads(threads)
     check_count("--samples", samples, least=2)
     samples = None if samples is None else int(samples)
     sources = _load(runs, out)

@@ -3,8 +3,6 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from cyclopts import Parameter
-
 from heterotree.cli import options
 from heterotree.cli.likelihood import Alignment
 
@@ -16,7 +14,7 @@ def audit(
     outgroup: str | None = None,
     clades: Path | None = None,
     thorough: bool = False,
-    model: Annotated[str, Parameter(name=["--model", "-m"])] = "auto",
+    model: Annotated[str, options.MODEL] = "auto",
     mixture: str | None = None,
     seed: options.Seed = None,
     threads: options.Threads = None,

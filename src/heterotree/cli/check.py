@@ -3,8 +3,6 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from cyclopts import Parameter
-
 from heterotree.cli import options
 from heterotree.cli.likelihood import Alignment
 
@@ -13,8 +11,8 @@ def check(
     alignment: Alignment,
     /,
     *,
-    tree: Annotated[Path | None, Parameter(name=["--tree", "-t"])] = None,
-    model: Annotated[str, Parameter(name=["--model", "-m"])] = "auto",
+    tree: Annotated[Path | None, options.TREE] = None,
+    model: Annotated[str, options.MODEL] = "auto",
     replicates: int = 100,
     recode: options.Recode = None,
     seed: options.Seed = None,

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from heterotree.data.names import listing
+from heterotree.data.splits import clade_bits
 from heterotree.report.composition import composition_section, saturation_section
-from heterotree.report.layout import clade_bits
 from heterotree.report.markup import Content, Markup, join, tag
 from heterotree.report.page import (
     MOST_ROWS,

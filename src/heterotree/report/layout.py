@@ -77,13 +77,3 @@ def totals(tree: Tree, at_tips: list[float]) -> list[float]:
     for node, above in enumerate(tree.parent[:-1].tolist()):
         sums[above] += sums[node]
     return sums
-
-
-def clade_bits(tree: Tree) -> list[int]:
-    """For each node, the taxa below it, in the bits of `data.splits`."""
-    bits = [0] * tree.num_nodes
-    for bit, tip in enumerate(sorted(range(tree.num_tips), key=tree.names.__getitem__)):
-        bits[tip] = 1 << bit
-    for node, above in enumerate(tree.parent[:-1].tolist()):
-        bits[above] |= bits[node]
-    return bits

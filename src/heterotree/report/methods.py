@@ -5,6 +5,7 @@ from collections.abc import Callable
 from urllib.parse import quote
 
 from heterotree.data.names import listing
+from heterotree.models.families import is_automatic
 from heterotree.report import utility_methods
 from heterotree.report.citations import Citations, Sentences
 from heterotree.report.command import repeat_command
@@ -99,7 +100,7 @@ def _searching(record: Record) -> str:
 def _genes(record: Record, cite: Citations) -> Sentences:
     genes = [gene for gene in record["genes"] if not gene["error"]]
     models = sorted({gene["model"] for gene in genes})
-    if record["options"]["model"] == "auto":
+    if is_automatic(record["options"]["model"]):
         yield f"Each gene's model was chosen by BIC{cite('bic')}."
     model = models[0] if len(models) == 1 else "the model listed with the gene"
     yield (
@@ -229,7 +230,7 @@ def _predict(record: Record, cite: Citations) -> Sentences:
 
 
 def _audit(record: Record, cite: Citations) -> Sentences:
-    if record["options"]["model"] == "auto":
+    if is_automatic(record["options"]["model"]):
         yield f"The homogeneous model was chosen by BIC{cite('bic')}."
     if record["check"]:
         yield from _check(record["check"], cite)

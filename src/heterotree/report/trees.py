@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from heterotree.data import tree_edit
-from heterotree.data.splits import MAX_TAXA, inner_splits, is_inner, split_taxa
+from heterotree.data.splits import MAX_TAXA, clade_bits, inner_splits, is_inner, split_taxa
 from heterotree.data.tree import Tree
-from heterotree.report.layout import clade_bits, lay_out
+from heterotree.report.layout import lay_out
 from heterotree.report.markup import Content, Markup, tag
 from heterotree.report.page import Section, download, figure, gallery, note
 from heterotree.report.paint import Paint, composition_scale, from_tips, measure

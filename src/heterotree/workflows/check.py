@@ -12,7 +12,7 @@ from heterotree.data.tree import Tree
 from heterotree.data.tree_edit import match_taxa
 from heterotree.methods.likelihood.cost import Plan, plan
 from heterotree.methods.parsimony.length import parsimony_length
-from heterotree.models.families import default_model
+from heterotree.models.families import is_automatic
 from heterotree.models.model import Model
 from heterotree.runs.folder import Record
 from heterotree.runs.monitor import Monitor
@@ -48,9 +48,10 @@ class Diagnosis:
     paths: Floats
 
 
-def usual_null(alphabet: Alphabet) -> str:
-    """With the data's own frequencies: other ones would fail the tests across sites."""
-    return "LG+F+G4" if alphabet.kind == "protein" else default_model(alphabet)
+def null_model(text: str, alphabet: Alphabet) -> str:
+    """`auto` takes the data's own frequencies: LG's would fail the tests across sites."""
+    unsaid = is_automatic(text) and alphabet.kind == "protein" and "+F" not in text.upper()
+    return f"{text}+F" if unsaid else text
 
 
 def plan_check(
@@ -85,7 +86,7 @@ def diagnose(
     monitor: Monitor,
 ) -> Diagnosis:
     """Run every diagnostic. `model` is the hypothesis under test."""
-    data = alignment.take_taxa(sorted(range(alignment.num_taxa), key=alignment.names.__getitem__))
+    data = alignment.by_name()
     rng = np.random.default_rng([seed, 0])
     sample = sample_sites(data, rng)
     if sample.num_sites < data.num_sites:

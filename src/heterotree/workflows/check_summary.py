@@ -99,22 +99,28 @@ def _share_along(scores: Floats, taxa: list[Record]) -> float:
     return float(sites @ (apart @ centred) ** 2 / whole) if whole > 1e-12 else 0.0
 
 
-def deviants(record: Record) -> str:
+def foremost(record: Record) -> list[Record]:
+    """A few extreme taxa pull the mean away from all the rest, so only large shifts are named."""
     names = set(record["verdict"]["taxa"])
     taxa = [taxon for taxon in record["taxa"] if taxon["name"] in names]
-    if not taxa:
+    bar = max((taxon["shift"] for taxon in taxa), default=0) / 2
+    return [taxon for taxon in taxa if taxon["shift"] >= bar][:_TAXA_NAMED]
+
+
+def deviants(record: Record) -> str:
+    if not (count := len(record["verdict"]["taxa"])):
         return "No single taxon stands out from the mean; pairs.tsv shows which pairs differ."
     named = []
-    for taxon in taxa[:_TAXA_NAMED]:
+    for taxon in foremost(record):
         shares = taxon["frequencies"]
         detail = f"more {taxon['most_over']}, less {taxon['most_under']}"
         if record["data"]["alphabet"] == "dna":
             detail += f", G+C {shares['G'] + shares['C']:.1%}"
         named.append(f"{taxon['name']} by {taxon['shift']:.1%} of its sites ({detail})")
     return (
-        f"{len(taxa)} of {len(record['taxa'])} taxa depart{'s' * (len(taxa) == 1)} from the mean "
-        f"composition{', most of all' * (len(taxa) > _TAXA_NAMED)}: {'; '.join(named)}."
-    )
+        f"{count} of {len(record['taxa'])} taxa depart{'s' * (count == 1)} from the mean "
+        f"composition{', most of all' * (count > len(named))}: {'; '.join(named)}."
+    ) + " Extreme taxa can pull the mean from the rest." * (2 * count > len(record["taxa"]))
 
 
 def _trade(scheme: str, entry: Record, heterogeneous: bool) -> str:
@@ -129,7 +135,7 @@ def overview(record: Record) -> list[str]:
     """The tables that the command prints above its conclusions."""
     taxa, symmetry = record["taxa"], record["symmetry"]
     shown = [
-        [t["name"], f"{t['shift']:.1%}", show(t["z"], ".1f"), f"{t['p_adjusted']:.2g}"]
+        [t["name"], f"{t['shift']:.1%}", show(t["z"], "z.1f"), f"{t['p_adjusted']:.2g}"]
         for t in taxa[:TAXA_SHOWN]
     ]
     lines = aligned(["Taxon", "Shift", "z", "Adjusted p"], shown)
@@ -147,7 +153,7 @@ def overview(record: Record) -> list[str]:
             [
                 f"{name:4}  {STATISTICS[name]}",
                 *(f"{c[key]:.4g}" for key in ("observed", "expected")),
-                show(c["z"], ".1f"),
+                show(c["z"], "z.1f"),
                 f"{c['p']:.2g}",
             ]
             for name, c in record["checks"].items()
@@ -165,7 +171,7 @@ def overview(record: Record) -> list[str]:
                 [
                     name,
                     show(r["lost"], ".0%"),
-                    show(r["chi2"]["z"], ".1f"),
+                    show(r["chi2"]["z"], "z.1f"),
                     f"{r['chi2']['p']:.2g}",
                 ]
                 for name, r in record["recodings"].items()

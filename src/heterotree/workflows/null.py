@@ -17,6 +17,7 @@ from heterotree.runs.monitor import Monitor, State
 from heterotree.runs.saved import map_saved
 from heterotree.statistics.composition import composition_statistics, state_counts
 from heterotree.statistics.predictive import with_gaps_of
+from heterotree.statistics.resampling import subsample
 from heterotree.statistics.simulation import simulate_alignment
 
 if TYPE_CHECKING:
@@ -57,10 +58,8 @@ class Null:
 def sample_sites(alignment: Alignment, rng: np.random.Generator) -> Alignment:
     """The sites at which some taxon has a state, or a random sample if they are very many."""
     sites = np.flatnonzero(alignment.codes.min(axis=0) < alignment.alphabet.size)
-    most = max(MAX_CELLS // alignment.num_taxa, _MIN_SITES)
-    if len(sites) > most:
-        sites = np.sort(rng.choice(sites, most, replace=False))
-    return alignment.take_sites(sites)
+    known = alignment if len(sites) == alignment.num_sites else alignment.take_sites(sites)
+    return subsample(known, max(MAX_CELLS // alignment.num_taxa, _MIN_SITES), rng)
 
 
 def fit_null(

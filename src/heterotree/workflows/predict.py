@@ -60,8 +60,7 @@ class Prediction:
 
 def make_job(name: str, posterior: Posterior, burnin: int, samples: int | None, score: bool) -> Job:
     """Choose the samples. The defaults depend on the data alone, so models are treated alike."""
-    alignment, chains = posterior.alignment, posterior.states(burnin)
-    data = alignment.take_taxa(sorted(range(alignment.num_taxa), key=alignment.names.__getitem__))
+    data, chains = posterior.alignment.by_name(), posterior.states(burnin)
 
     def choose(cells: int) -> list[list[State]]:
         count = samples or min(max(cells // data.codes.size, _FEWEST), _MOST)

@@ -7,7 +7,7 @@ import numpy as np
 
 from heterotree.data.arrays import Bools, Ints
 from heterotree.runs.folder import Record
-from heterotree.statistics.branch_support import split_members
+from heterotree.statistics.node_splits import split_members
 
 _ROWS_AT_ONCE = 512
 

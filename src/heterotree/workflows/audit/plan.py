@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 
 from heterotree.data.alignment import Alignment
+from heterotree.data.memory import processes_that_fit
 from heterotree.data.patterns import find_patterns
 from heterotree.methods.bayes.cost import estimate
 from heterotree.methods.distance.analysis import seconds_for
@@ -16,7 +17,6 @@ from heterotree.models.bayesian import make_bayes_model
 from heterotree.models.model import Model, make_model
 from heterotree.runs.executor import WORTH_WORKERS, available_cpus
 from heterotree.runs.folder import Record
-from heterotree.runs.memory import processes_that_fit
 from heterotree.workflows.audit.rule import Role
 from heterotree.workflows.null import sample_sites
 

@@ -10,7 +10,8 @@ from heterotree.data.tree import Tree
 from heterotree.data.tree_edit import canonical, root_on_branch, unroot
 from heterotree.formats.newick import format_newick
 from heterotree.runs.folder import Record
-from heterotree.statistics.branch_support import node_splits, percent
+from heterotree.statistics.branch_support import percent
+from heterotree.statistics.node_splits import node_splits
 from heterotree.workflows.audit import rule, wording
 from heterotree.workflows.audit.labels import Naming
 from heterotree.workflows.audit.outcome import Outcome, Results

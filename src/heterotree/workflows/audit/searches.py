@@ -36,9 +36,10 @@ from heterotree.runs.executor import available_cpus
 from heterotree.runs.folder import Record
 from heterotree.runs.monitor import Monitor, Section
 from heterotree.statistics import composition
-from heterotree.statistics.branch_support import node_splits
 from heterotree.statistics.consensus import count_splits
+from heterotree.statistics.node_splits import node_splits
 from heterotree.statistics.predictive import compare_all
+from heterotree.statistics.resampling import subsample
 from heterotree.workflows import check_summary
 from heterotree.workflows.audit.outcome import Outcome, support_of
 from heterotree.workflows.audit.plan import (
@@ -146,10 +147,8 @@ def _rates_of(model: str) -> str:
 def _best_homogeneous(work: Work) -> tuple[Model, Fit]:
     """A sample of the sites chooses the model, and finds the peak from which all are fitted."""
     subject, data, monitor = work.subject, work.subject.alignment, work.monitor
-    sample, most = data, max(SELECTION_CELLS // data.num_taxa, _LEAST_SITES)
-    if data.num_sites > most:
-        rng = np.random.default_rng([subject.seed, 9])
-        sample = data.take_sites(np.sort(rng.choice(data.num_sites, most, replace=False)))
+    most = max(SELECTION_CELLS // data.num_taxa, _LEAST_SITES)
+    sample = subsample(data, most, np.random.default_rng([subject.seed, 9]))
     if subject.model == "auto":
         settings = Settings(None, subject.seed, work.threads, complete=False)
         found = rank_models(sample, make_candidates(["auto"], data.alphabet), settings, monitor)

@@ -14,7 +14,7 @@ def overview(record: Record) -> list[str]:
     analyses = [each for each in record["analyses"] if each["role"] != "series"]
     width = max(len(each["title"]) for each in analyses) + 2
     lines = aligned(
-        ["Analysis".ljust(width) + "Model", "z, taxa", "z, sites", "Fits", "Counts"],
+        ["Analysis".ljust(width) + "Model", "z, taxa", "z, sites", "Fits", "Counted"],
         [
             [
                 each["title"].ljust(width) + (each["model"] or f"({each['status']})"),

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from heterotree.errors import InputError
+from heterotree.errors import InputError, MemoryLimitError
 from heterotree.methods.likelihood.analysis import computing
 from heterotree.runs.executor import Executor, is_remote
 from heterotree.runs.monitor import Monitor, State
@@ -20,6 +20,7 @@ from heterotree.workflows.audit.plan import CHECK, Analysis, Subject, expected_s
 
 FIRST_SLICE = 60.0  # seconds
 _GROWTH = 1.5  # of each further slice, which begins by redoing what checkpoints leave out
+_NO_ROOM = (OSError, MemoryError, MemoryLimitError)
 
 Function = Callable[[searches.Work], Outcome]
 
@@ -177,7 +178,7 @@ def _attempt(
         return {"skipped": "no well-supported clade is contested"}
     except Exception as error:
         # A full disk or memory is no verdict on the analysis: the run stops, and can resume.
-        if any(isinstance(each, OSError | MemoryError) for each in (error, error.__cause__)):
+        if isinstance(error, _NO_ROOM) or isinstance(error.__cause__, _NO_ROOM):
             raise
         cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
         return {"error": cause, "traceback": traceback.format_exc()}

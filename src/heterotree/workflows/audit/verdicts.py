@@ -9,7 +9,8 @@ from heterotree.data.arrays import Ints
 from heterotree.data.splits import inner_splits
 from heterotree.runs.folder import Record
 from heterotree.statistics import composition
-from heterotree.statistics.branch_support import percent, split_members
+from heterotree.statistics.branch_support import percent
+from heterotree.statistics.node_splits import split_members
 from heterotree.workflows.audit import rule
 from heterotree.workflows.audit.conflicts import conflicting
 from heterotree.workflows.audit.labels import Naming

@@ -8,6 +8,7 @@ from heterotree.runs.folder import Record
 from heterotree.workflows.audit import rule
 from heterotree.workflows.audit.conflicts import distinct_conflicts
 from heterotree.workflows.audit.labels import INGROUP, MOST_TERMS
+from heterotree.workflows.check_summary import foremost
 from heterotree.workflows.text import show
 
 _CONFLICTS_TOLD = 4
@@ -211,13 +212,7 @@ def _adequacy(record: Record) -> str:
 
 
 def _extremes(record: Record) -> str:
-    """A few extreme taxa pull the mean away from all the rest, so only large shifts are named."""
-    if not (check := record["check"]):
-        return ""
-    deviant = set(check["verdict"]["taxa"])
-    shifts = {taxon["name"]: taxon["shift"] for taxon in check["taxa"] if taxon["name"] in deviant}
-    bar = max(shifts.values(), default=0) / 2
-    named = [name for name, shift in shifts.items() if shift > bar][:3]
+    named = [taxon["name"] for taxon in foremost(record["check"])] if record["check"] else []
     return f" (most of all {_joined(named)})" if named else ""
 
 
