@@ -82,12 +82,6 @@ def _is_split(
     return bool(root_near_outgroup(found.tree, outgroup)[1])
 
 
-def may_hold(
-    outgroup: Sequence[str] | None, kept: Alignment, seed: int, threads: int | None, _: Monitor
-) -> bool:
-    return not _is_split(outgroup, kept, seed, threads)
-
-
 def choose_for_parts(
     parts: Sequence[tuple[str, Alignment, str]],
     whole: Alignment,

@@ -30,8 +30,6 @@ from heterotree.workflows.select_candidates import Candidates, has_ascertainment
 if TYPE_CHECKING:
     from heterotree.workflows.select import Settings
 
-__all__ = ["is_automatic", "select"]
-
 Texts = str | Sequence[str]
 _MAX_LISTED = 2000
 

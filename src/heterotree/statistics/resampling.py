@@ -12,8 +12,6 @@ from heterotree.data.arrays import Floats, Ints
 Scheme = Literal["bootstrap", "jackknife", "gene-jackknife"]
 
 _STREAM = 0x5E5A  # keeps these random numbers apart from the others that the seed gives
-_BLOCK_WEIGHTS = 2**23
-_KEPT_WEIGHTS = 2**26
 
 
 def subsample(alignment: Alignment, most: int, rng: np.random.Generator) -> Alignment:
@@ -49,7 +47,7 @@ class Resampler:
         """How often each site occurs in the replicate."""
         rng, sizes, part = self.stream(replicate, scheme, 0), self._sizes, self._part
         if scheme == "bootstrap":
-            return self._bootstrap(sizes, 1, rng)[0].astype(float)
+            return self._bootstrap(sizes, 1, rng).ravel().astype(float)
         if scheme == "jackknife":
             shuffled = np.argsort(part + rng.random(len(part)), kind="stable")
             chosen = shuffled[np.arange(len(part)) < (self._starts + _halves(sizes, rng))[part]]
@@ -84,33 +82,3 @@ def _halves(sizes: Ints, rng: np.random.Generator) -> Ints:
     halves: Ints = (sizes + rng.integers(2, size=len(sizes))) // 2
     halves[0] += not halves.any()  # a replicate cannot be empty
     return halves
-
-
-class Rell:
-    """Sums of site scores over bootstrap replicates, with no refitting (Kishino et al. 1990).
-
-    Weights are held in single precision, so pass differences between trees, not whole
-    log-likelihoods. Those that do not fit in 256 MB are drawn again for each call.
-    """
-
-    def __init__(self, resampler: Resampler, replicates: int, pattern_of_site: Ints) -> None:
-        self.resampler, self.replicates = resampler, replicates
-        self._pattern_of_site = pattern_of_site
-        self._blocks: dict[int, NDArray[np.float32]] = {}
-
-    def weights(self, replicate: int) -> Floats:
-        return self.resampler.pattern_weights(self._pattern_of_site, replicate)
-
-    def totals(self, scores: Floats) -> NDArray[np.float32]:
-        """From (row, pattern) to (row, replicate)."""
-        single, patterns = scores.astype(np.float32, copy=False), scores.shape[1]
-        totals = np.empty((len(scores), self.replicates), np.float32)
-        step = max(_BLOCK_WEIGHTS // patterns, 1)
-        for first in range(0, self.replicates, step):
-            last = min(first + step, self.replicates)
-            if (block := self._blocks.get(first)) is None:
-                block = np.array([self.weights(r) for r in range(first, last)], np.float32)
-                if last * patterns <= _KEPT_WEIGHTS:
-                    self._blocks[first] = block
-            totals[:, first:last] = single @ block.T
-        return totals

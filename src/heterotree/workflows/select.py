@@ -77,10 +77,13 @@ def _search(bench: Bench, grid: Grid, shared: select_tree.SharedTree, settings: 
         return {"model": grid.text(matrix, rates, grid.imposed)}
     if not grid.extended:
         return {}
-    if mixture := try_mixtures(bench, grid, matrix, settings.threads):
-        try_joint(bench, shared, mixture, settings.threads, settings.exhaustive)
+    mixture = try_mixtures(bench, grid, matrix)
+    joint = try_joint(bench, shared, mixture, settings.exhaustive) if mixture else None
     trials = LineageTrials(bench, shared, settings.seed, settings.complete, settings.exhaustive)
     screen = trials.run(grid, matrix, rates)
+    if mixture and joint and (joint is not bench.best or settings.exhaustive):
+        # It may have lost only by the cost of learning its axes, and this one is given.
+        try_joint(bench, shared, mixture, settings.exhaustive, "+GARP")
     return {"composition_screen": screen} if screen else {}
 
 

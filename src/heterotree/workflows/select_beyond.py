@@ -42,7 +42,7 @@ _OUTRUN = "the differences in composition are too small to catch up with the mix
 _UNLIKE_SHRUNK = "too far behind, judging by the fit of +NHS"
 
 
-def try_mixtures(bench: Bench, grid: Grid, matrix: str, threads: int | None) -> Scored | None:
+def try_mixtures(bench: Bench, grid: Grid, matrix: str) -> Scored | None:
     """Ever more profiles under the best `matrix`, for as long as they win and are affordable.
 
     Returns the fit of the winner, if it is a mixture.
@@ -66,7 +66,7 @@ def try_mixtures(bench: Bench, grid: Grid, matrix: str, threads: int | None) -> 
         assert like.scored is not None
         plain = model.nested()[0]
         values = model.starts_from(plain, starts_like(plain, like.model, like.scored.values)[0])[0]
-        engine = make_problem(alignment, model, threads).quick_engine()
+        engine = make_problem(alignment, model, bench.threads).quick_engine()
         fitter = Fitter(engine, bench.stage, model.name, bench.frame.free)
         end = fitter.run(Scored(like.scored.tree, model, values), "", 0.2)
         if bench.add(Entry(model, end.log_likelihood, bench.parameters(model))) is not bench.best:
@@ -77,29 +77,32 @@ def try_mixtures(bench: Bench, grid: Grid, matrix: str, threads: int | None) -> 
 
 
 def try_joint(
-    bench: Bench, shared: SharedTree, mixture: Scored, threads: int | None, exhaustive: bool
-) -> None:
+    bench: Bench, shared: SharedTree, mixture: Scored, exhaustive: bool, axes: str = ""
+) -> Entry | None:
     """The winning `mixture` with +NHS, if any amino acid's share differs among the taxa."""
     alignment = bench.alignment
-    model = bench.model(mixture.model.name + "+NHS")
+    model = bench.model(mixture.model.name + "+NHS" + axes)
     assert isinstance(model, MixtureModel)
     scores = departure_scores(bench.problem.patterns, np.eye(alignment.alphabet.size))
     if departure_p_value(scores) > _SCREEN_LEVEL and not exhaustive:
         bench.skipped[model.name] = _EVEN
-        return
+        return None
     if alignment.codes.size * model.count > JOINT_CELLS:
         reason = (
             f"unless listed, tried only with up to {JOINT_CELLS:,} taxa times sites times profiles"
         )
         bench.skipped[model.name] = reason
-        return
-    problem, tree = make_problem(alignment, model, threads).rooted(), _planted(shared, mixture)
+        return None
+    problem, tree = (
+        make_problem(alignment, model, bench.threads).rooted(),
+        _planted(shared, mixture),
+    )
 
     def work() -> Scored:
         engine = problem.near(mixture.with_tree(tree))[0]
         return lineage_fit.first_fit(engine, tree, model, mixture.values, _free(tree))
 
-    bench.add(_entry(problem, _kept(bench, model, "first", work)))
+    return bench.add(_entry(problem, _kept(bench, model, "first", work)))
 
 
 def _planted(shared: SharedTree, like: Scored) -> PlantedTree:
