@@ -1,7 +1,8 @@
 """Boussau and Gouy (2006): which methods find the tree when G+C content drifts among lineages.
 
-`simulated` is the paper's protocol. `quick` fits four rate classes in place of its eight, and
-`simple` has only the methods without a likelihood. boussau_lsu.py analyses real data.
+`simulated` is the paper's protocol, and `levels` only its searches with one level, three and
+none, so that they can have more data sets. --classes N changes its eight rate classes.
+boussau_lsu.py analyses real data.
 """
 
 import time
@@ -20,7 +21,7 @@ FIRST_SEED = 10_000  # beyond those with which benchmarks/accuracy.py chose +NHS
 DISTANCES = ["hky", "logdet", "gg95", "transversion"]
 
 
-def levels(count):
+def discrete(count):
     return "T92+NH{" + ",".join(f"{k / (count + 1):.4g}" for k in range(1, count + 1)) + "}"
 
 
@@ -29,7 +30,7 @@ MODELS = {
     "homogeneous": HOMOGENEOUS,
     "homogeneous, root's split held": HOMOGENEOUS,
     "continuous": "T92+NH",
-    **{f"levels: {count}": levels(count) for count in (1, 2, 3, 4, 10)},
+    **{f"levels: {count}": discrete(count) for count in (1, 2, 3, 4, 10)},
     "shrunk": "T92+NHS",
 }
 ON_TRUE_TREE = ["homogeneous", "continuous", "levels: 3"]
@@ -39,6 +40,29 @@ ANALYSES = [
     *((method, "perturbed") for method in ["none", "parsimony", *MODELS]),
     *((method, "true") for method in ON_TRUE_TREE),
 ]
+REFERENCE = ("homogeneous", "perturbed")
+
+# What the paper's text gives.
+PAPER_DISTANCES = {
+    ("logdet", "own"): "The best distance",
+    ("gg95", "own"): "Worse than hky",
+    ("transversion", "own"): "Worse than hky",
+    ("parsimony", "own"): "Better than NJ",
+    ("homogeneous", "own"): "Worse than perturbed",
+    REFERENCE: "2.49",
+    ("continuous", "perturbed"): "Worse than homogeneous",
+    ("levels: 1", "perturbed"): "2.18",
+    ("levels: 2", "perturbed"): "As 3 levels",
+    ("levels: 3", "perturbed"): "2.09",
+    ("levels: 4", "perturbed"): "A little worse than 3",
+    ("levels: 10", "perturbed"): "2.23",
+}
+PAPER_EXCESS = {"homogeneous": (1.2, 78), "continuous": (-62.9, 42), "levels: 3": (37.5, 88)}
+PAPER_ROOTS = {
+    ("continuous", "true"): "0.00028",
+    ("continuous", "perturbed"): "0.00029",
+    ("levels: 3", "perturbed"): "0.00034",
+}
 
 
 def simulate(seed, taxa=40, sites=1000):
@@ -81,7 +105,7 @@ def analyse(seed, taxa, sites, classes, method, start):
         return {"distance": heterotree.tree.compare(true, given).rf}
     begin, options = time.process_time(), {"seed": 1, "threads": 1}
     if method in DISTANCES:
-        found = heterotree.distance(alignment, method=method, **options)
+        found = heterotree.distance(alignment, method=method, builder="nj", **options)
     elif method == "parsimony":
         found = heterotree.parsimony(alignment, start=given, runs=1, ratchet=0, **options)
     elif start == "true":
@@ -104,56 +128,64 @@ def analyse(seed, taxa, sites, classes, method, start):
     return result
 
 
-def gather(study, analyses, classes=None):
-    """For each analysis, an array of each of its results over the data sets."""
-    size = (8, 200) if study.tiny else (40, 1000)
+def gather(study, analyses):
+    """For each analysis, an array of each of its results over the data sets. And a caption."""
+    size, classes = (8, 200) if study.tiny else (40, 1000), study.options.classes or 8
     tasks = [
         (FIRST_SEED + k, *size, classes if method in MODELS else None, method, start)
         for k in study.replicates(2000, tiny=1)
         for method, start in analyses
     ]
     rows, step = study.map(analyse, tasks), len(analyses)
-    print(f"{len(rows) // step} data sets\n")
-    return {
+    found = {
         each: {key: np.array([row[key] for row in rows[k::step]]) for key in rows[k]}
         for k, each in enumerate(analyses)
     }
+    return found, f"Method ({len(rows) // step:,} data sets, {classes} rate classes)"
 
 
-def simple(study):
-    found = gather(study, [each for each in ANALYSES if each[0] not in MODELS])
-    study.table("accuracy-simple", *accuracy(found, ("hky", "own")))
+def simulated(study):
+    found, caption = gather(study, ANALYSES)
+    for table in (accuracy, likelihood, root):
+        header, rows = table(found)
+        study.table(table.__name__, [caption, *header], rows)
+    study.figure("simulated", partial(draw, found), columns=3)
 
 
-def simulated(study, classes):
-    found = gather(study, ANALYSES, classes)
-    for name, table in {"accuracy": accuracy, "likelihood": likelihood, "root": root}.items():
-        study.table(f"{name}-G{classes}", *table(found))
-    study.figure(f"simulated-G{classes}", partial(draw, found), columns=3)
+def levels(study):
+    found, caption = gather(study, [REFERENCE, *((f"levels: {n}", "perturbed") for n in (1, 3))])
+    plain, one, three = (each["distance"] for each in found.values())
+    rows = [
+        ["1 level, on homogeneous", mean(plain - one), "0.31"],
+        ["3 levels, on 1 level", mean(one - three), "0.09"],
+        ["3 levels, on homogeneous", mean(plain - three), "0.40"],
+    ]
+    study.table("levels", [caption, "Gain", "Paper"], rows)
 
 
-def accuracy(found, reference=("homogeneous", "perturbed")):
-    plain, began = found[reference]["distance"], found["none", "perturbed"]["distance"]
-    far = began > np.median(began)
-    rows = [["none", "perturbed", mean(began), "", "", ""]]
+def accuracy(found):
+    rows = []
     for (method, start), each in found.items():
-        if start != "true" and method != "none":
-            errors = each["distance"]
-            halves = ", ".join(f"{errors[half].mean():.2f}" for half in (~far, far) if half.any())
-            seconds = f"{each['seconds'].mean():.2f}"
-            rows.append([method, start, mean(errors), mean(plain - errors), halves, seconds])
-    gain = "Gain on {} ({})".format(*reference)
-    return ["Method", "Start", "Distance", gain, "Near and far starts", "Seconds"], rows
+        if start != "true":
+            errors, paper = each["distance"], PAPER_DISTANCES.get((method, start), "")
+            base = found[REFERENCE if method in MODELS else ("hky", "own")]
+            gain = "" if each is base or method == "none" else mean(base["distance"] - errors)
+            seconds = f"{each['seconds'].mean():.2f}" if method in MODELS else ""
+            rows.append([method, start, mean(errors), gain, paper, seconds])
+    rows.sort(key=lambda row: row[0] in MODELS)
+    return ["Start", "Distance", "Gain", "Paper", "CPU seconds"], rows
 
 
 def likelihood(found):
     rows = []
-    for method in ON_TRUE_TREE:
+    for method, (theirs, often) in PAPER_EXCESS.items():
         search = found[method, "perturbed"]
         excess, other = search["lnl"] - found[method, "true"]["lnl"], search["distance"] > 0
-        kinds = (~other, other & (excess >= 0), other & (excess < 0))
-        rows.append([method, mean(excess), *map(share, kinds)])
-    return ["Model", "lnL above the true tree's", "True tree, %", "Better, %", "Worse, %"], rows
+        worse = excess < -0.01  # Trees that differ only by a branch of length zero tie.
+        cells = [share(~other), share(other & ~worse), often, share(other & worse)]
+        rows.append([method, mean(excess), theirs, *cells])
+    header = ["lnL above the true tree's", "Paper", "Found the true tree, %"]
+    return [*header, "One at least as likely, %", "Paper: likelier", "A less likely one, %"], rows
 
 
 def root(found):
@@ -162,9 +194,10 @@ def root(found):
         if "gc" in each:
             gc, true, (low, high) = each["gc"], each["true_gc"], each["interval"].T
             r = f"{np.corrcoef(gc, true)[0, 1]:.3f}" if len(gc) > 1 else ""
-            covered = share((low <= true) & (true <= high))
-            rows.append([method, start, r, mean((gc - true) ** 2, 5), covered])
-    return ["Model", "Start", "Correlation", "Squared error", "In the 95% interval, %"], rows
+            errors = [mean(gc - true, 3), mean((gc - true) ** 2, 5)]
+            paper, covered = PAPER_ROOTS.get((method, start), ""), (low <= true) & (true <= high)
+            rows.append([method, start, r, *errors, paper, share(covered)])
+    return ["Start", "r", "Bias", "Squared error", "Paper", "In the 95% interval, %"], rows
 
 
 def draw(found, axes):
@@ -189,11 +222,10 @@ def draw(found, axes):
     roots.set(xlabel="True G+C at the root", ylabel="Estimate with three levels")
 
 
-PARTS = {
-    "simple": simple,
-    "quick": partial(simulated, classes=4),
-    "simulated": partial(simulated, classes=8),
-}
+def main(arguments=None):
+    parts = {"simulated": simulated, "levels": levels}
+    Study("boussau", __doc__, parts, arguments, counts=["classes"]).run()
+
 
 if __name__ == "__main__":
-    Study("boussau", __doc__, PARTS).run()
+    main()

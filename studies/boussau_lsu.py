@@ -80,7 +80,7 @@ def consensus_of_searches(study, data):
         rows.append(
             [rooting, own.sum(), len(np.unique(same, axis=0)), spread, sum(au[own] >= 0.05)]
         )
-    study.table("lsu-searches", ["Root", "Starts", "Topologies", "lnL", "Kept by AU"], rows)
+    study.table("lsu-searches", ["Root beside", "Starts", "Topologies", "lnL", "Kept by AU"], rows)
     kept = [tree for tree, p in zip(trees, au, strict=True) if p >= 0.05]
     consensus = heterotree.tree.consensus(kept, method="extended")
     (study.folder / "lsu-consensus.nwk").write_text(consensus.newick, encoding="utf-8")
@@ -97,7 +97,6 @@ def lsu(study):
     consensus = consensus_of_searches(study, data)
     sites = slow_sites(data, consensus)
     slow = heterotree.convert(data, keep_sites=",".join(map(str, sites))).alignment
-    print(f"{len(sites)} slow sites\n")
 
     def slow_test(trees, contents):
         return compare(slow, trees, FREE, root_composition=contents)
@@ -114,7 +113,8 @@ def lsu(study):
         kept = grid[au >= 0.05]
         ranges = [f"{kept.min():.2f} to {kept.max():.2f}", f"{low:.3f} to {high:.3f}"]
         rows.append([rooting, f"{lnl:.2f}", f"{p:.3f}", f"{gc:.3f}", *ranges])
-    study.table("lsu-roots", ["Root", "lnL", "AU", "G+C", "Kept by AU", "95% profile"], rows)
+    header = [f"Root beside ({len(sites):,} slow sites)", "lnL", "AU", "Root G+C"]
+    study.table("lsu-roots", [*header, "Contents kept by AU", "Profile interval"], rows)
 
     def draw(axes):
         for rooting, (au, grid) in zip(GENERA, curves, strict=True):
@@ -126,7 +126,9 @@ def lsu(study):
     study.figure("lsu-roots", draw)
 
 
-PARTS = {"lsu": lsu}
+def main(arguments=None):
+    Study("boussau", __doc__, {"lsu": lsu}, arguments).run()
+
 
 if __name__ == "__main__":
-    Study("boussau", __doc__, PARTS).run()
+    main()

@@ -10,9 +10,12 @@ import heterotree
 
 
 class Study:
-    """`parts` maps a name to a function that takes the study. All run unless some are named."""
+    """`parts` maps a name to a function that takes the study. All run unless some are named.
 
-    def __init__(self, name, doc, parts, arguments=None):
+    `counts` are the names of further options, whole numbers that are None unless given.
+    """
+
+    def __init__(self, name, doc, parts, arguments=None, counts=()):
         parser = argparse.ArgumentParser(
             description=doc, formatter_class=argparse.RawDescriptionHelpFormatter
         )
@@ -22,6 +25,8 @@ class Study:
         parser.add_argument("--workers", type=int, help="the number of local processes")
         parser.add_argument("--out", type=Path, default=Path(f"{name}.study"))
         parser.add_argument("--tiny", action="store_true", help="only try the script out")
+        for count in counts:
+            parser.add_argument(f"--{count}", type=int, help="see above")
         self.options = parser.parse_args(arguments)
         if unknown := set(self.options.parts) - set(parts):
             parser.error(f"there is no part called {', '.join(sorted(unknown))}")
@@ -63,12 +68,13 @@ class Study:
             )
         return [found[json.dumps(task)] for task in tasks]
 
-    def table(self, name, header, rows):
-        """Print a Markdown table, and keep it."""
+    def table(self, name, header, rows, show=True):
+        """Keep a Markdown table, and print it if the manual is to `show` it."""
         lines = [header, ["---"] * len(header), *rows]
         text = "".join(f"| {' | '.join(map(str, line))} |\n" for line in lines)
         (self.folder / f"{name}.md").write_text(text, encoding="utf-8")
-        print(text)
+        if show:
+            print(f"<!-- {name}.md -->\n{text}")
 
     def figure(self, name, draw, rows=1, columns=1):
         """Keep what `draw` puts on an array of matplotlib axes."""
@@ -89,6 +95,10 @@ def share(outcomes):
 
 
 def mean(values, digits=2):
-    """The mean of `values`, with half the width of its 95% interval."""
-    half = 1.96 * np.std(values) / np.sqrt(max(len(values) - 1, 1))
-    return f"{np.mean(values):.{digits}f} ± {half:.{digits}f}"
+    """The mean of `values`, with half the width of Student's 95% interval if there are several."""
+    from scipy.special import stdtrit
+
+    found, freedom = f"{np.mean(values):.{digits}f}", len(values) - 1
+    if not freedom:
+        return found
+    return f"{found} ± {stdtrit(freedom, 0.975) * np.std(values) / np.sqrt(freedom):.{digits}f}"

@@ -5,7 +5,6 @@ have its own --replicates. `tables` then reports on what each part last ran. --c
 B-bin's chains from the paper's 5,000 samples. docs/validation/hohl.md has the results.
 """
 
-import argparse
 import json
 import os
 from functools import partial
@@ -78,7 +77,8 @@ def analyse(sequences, name, cycles, seed):
     options |= {"k": int(k[0])} if k else {}
     if method == "B-bin":  # MrBayes made no correction for unseen words: see docs/b-bin.md.
         return heterotree.bayes(sequences, model=method, coding="all", cycles=cycles, **options)
-    return heterotree.distance(sequences, method=method, **options, **OPTIONS.get(method, {}))
+    options |= OPTIONS.get(method, {})
+    return heterotree.distance(sequences, method=method, builder="nj", **options)
 
 
 def simulated(part, truth, model, sites, cycles, seed, step=1):
@@ -101,7 +101,12 @@ def false_negatives(name, cycles, sequences, reference):
     return heterotree.tree.compare(reference, tree).fn_rate
 
 
-def simulate(part, cycles, study):
+def cycles_of(part, study):
+    return (study.options.cycles or (10 if study.tiny else 5000)) if "b-bin" in part else 0
+
+
+def simulate(part, study):
+    cycles = cycles_of(part, study)
     levels = range(2 if study.tiny else len(SPECIES))
     places = [(level, n) for n in study.replicates(100, tiny=1) for level in levels]
     tasks = [
@@ -121,11 +126,11 @@ def simulate(part, cycles, study):
     (study.folder / f"{part}.json").write_text(json.dumps(kept))
 
 
-def swisstree(part, names, cycles, study):
+def swisstree(part, names, study):
     if not (data := os.environ.get("HETEROTREE_DATA")):
         print(f"{part} is left out: set HETEROTREE_DATA to the folder of public data.")
         return
-    families = []
+    families, cycles = [], cycles_of(part, study)
     for path in sorted(Path(data, "swisstree").glob("*.fa")):
         sequences = {record.id: str(record.seq) for record in SeqIO.parse(path, "fasta")}
         families.append((sequences, path.with_suffix(".nwk").read_text()))
@@ -141,15 +146,11 @@ def swisstree(part, names, cycles, study):
 
 
 def main(arguments=None):
-    parser = argparse.ArgumentParser(add_help=False)
-    parser.add_argument("--cycles", type=int)
-    own, arguments = parser.parse_known_args(arguments)
-    cycles = own.cycles or (10 if "--tiny" in arguments else 5000)
-    parts = {part: partial(simulate, part, cycles * ("b-bin" in part)) for part in ANALYSES}
+    parts = {part: partial(simulate, part) for part in ANALYSES}
     unaligned = [*ANALYSES["words"][1:], *ANALYSES["patterns-aa"], *ANALYSES["patterns-ce"]]
-    parts["swisstree"] = partial(swisstree, "swisstree", unaligned, 0)
-    parts["swisstree-b-bin"] = partial(swisstree, "swisstree-b-bin", ANALYSES["b-bin"], cycles)
-    Study("hohl", __doc__, parts | {"tables": tables}, arguments).run()
+    parts["swisstree"] = partial(swisstree, "swisstree", unaligned)
+    parts["swisstree-b-bin"] = partial(swisstree, "swisstree-b-bin", ANALYSES["b-bin"])
+    Study("hohl", __doc__, parts | {"tables": tables}, arguments, counts=["cycles"]).run()
 
 
 if __name__ == "__main__":

@@ -24,6 +24,16 @@ def published():
 
 PAPER = published()
 TABLED = [name for data, name in PAPER if data == "control"]
+PAPER_FRIEDMAN = {"control": 4758, "ASRV": 4873, "short": 3693}
+# Tables 5 and 6: the median and quartiles of the burn-in, in samples, and of the delta ratio.
+PAPER_CHAINS = {
+    ("control", "B-bin AA 3"): ("149 (126 to 176)", "1.002 (0.978 to 1.023)"),
+    ("control", "B-bin CE 4"): ("129 (108 to 152)", "1.001 (0.976 to 1.027)"),
+    ("ASRV", "B-bin AA 3"): ("132 (110 to 158)", "1.000 (0.971 to 1.029)"),
+    ("ASRV", "B-bin CE 4"): ("117 (96 to 141)", "0.998 (0.972 to 1.028)"),
+    ("short", "B-bin AA 3"): ("99 (82 to 119)", "1.000 (0.980 to 1.021)"),
+    ("short", "B-bin CE 4"): ("88 (72 to 106)", "0.999 (0.979 to 1.020)"),
+}
 
 
 def tables(study):
@@ -36,9 +46,8 @@ def tables(study):
         accuracy(study, errors)
         rankings(study, errors)
         word_lengths(study, found["errors"])
-    if found["rule_burnin"]:
-        chains(study, found["rule_burnin"], found["cycles"], "burn-in", 0)
-        chains(study, found["delta_ratio"], found["cycles"], "delta", 3)
+    if found["rule_burnin"].keys() & set(TABLED):
+        chains(study, found)
     if found["false_negatives"]:
         alphabets(study, found["false_negatives"])
 
@@ -64,7 +73,7 @@ def accuracy(study, errors):
             for name, each in errors.items()
         ]
         header = [f"{data}: RF x 1000 (paper)", "Trees", *(f"Set {n + 1}" for n in sets)]
-        study.table(data, header, rows)
+        study.table(data, header, rows, show=False)
     rows = [
         [name, each[0].size]
         + [cell(data, name, ours, slice(None)) for data, ours in zip(DATA, each, strict=True)]
@@ -96,6 +105,7 @@ def friedman(errors):
 
 def rankings(study, errors):
     """A test for each replicate count, among all the analyses that reached it."""
+    summary = []
     for count, (kind, data) in product(
         sorted({each.shape[1] for each in errors.values()}), enumerate(DATA)
     ):
@@ -110,13 +120,18 @@ def rankings(study, errors):
             tied = np.sum(sums <= sums[n] + gap)
             beaten = f"{tied + 1} on" if tied < len(names) else ""
             rows.append([place, places[n], names[n], sums[n], beaten])
-        chance = "< 1e-10" if test.pvalue < 1e-10 else f"= {test.pvalue:.1g}"
-        title = (
-            f"{data}, {block.shape[1]} trees: F = {test.statistic:.1f}, P {chance}, "
-            f"gap {gap:.0f}, Spearman with the paper {stats.spearmanr(sums, theirs).statistic:.2f}"
-        )
-        header = ["Place", "In the paper", title, "Rank sum", "Better than places"]
-        study.table(f"friedman-{data}-{count}", header, rows)
+        header = ["Place", "In the paper", "Analysis", "Rank sum", "Better than places"]
+        study.table(f"friedman-{data}-{count}", header, rows, show=False)
+        chance = "< 1e-10" if test.pvalue < 1e-10 else f"{test.pvalue:.1g}"
+        comparable = block.shape == (len(TABLED), 700)
+        statistic = f"{test.statistic:.0f}" + f" ({PAPER_FRIEDMAN[data]})" * comparable
+        differ = np.subtract.outer(sums, sums) > gap
+        alike = differ & np.greater.outer(theirs, theirs)
+        agreement = f"{stats.spearmanr(sums, theirs).statistic:.2f}"
+        pairs = f"{differ.sum()} of {len(names) * (len(names) - 1) // 2}"
+        summary.append([data, *block.shape, statistic, chance, agreement, pairs, alike.sum()])
+    header = ["Data", "Analyses", "Trees", "Friedman (paper)", "P", "Spearman with the paper"]
+    study.table("friedman", [*header, "Pairs that differ", "In the paper's order"], summary)
 
 
 def by_length(values):
@@ -147,7 +162,15 @@ def word_lengths(study, errors):
         means = [f"{1000 * ours[k].mean():.0f}" if k in ours else "" for k in range(1, 10)]
         rows.append([name, data, ours[min(ours)].size, best_length(ours), *theirs[name], *means])
     header = ["RF x 1000", "Data", "Trees", "Best k", "In the paper", *range(1, 10)]
-    study.table("word-lengths", header, rows)
+    study.table("word-lengths", header, rows, show=False)
+    best = defaultdict(list)
+    for start in range(0, len(rows), len(DATA)):
+        name, _, trees, _, paper, *_ = rows[start]
+        lengths = ", ".join(str(row[3]) for row in rows[start : start + len(DATA)])
+        best[name.split()[0], trees] += [lengths, paper]
+    header = [cell for each in LETTERS for cell in (f"{each}: {', '.join(DATA)}", "Paper")]
+    rows = [[*key, *cells] for key, cells in best.items()]
+    study.table("best-lengths", ["Best k", "Trees", *header], rows)
     if study.tiny:  # Drawing every panel would take longer than the analyses.
         scans = dict([scans.popitem()])
     methods = sorted({name.split()[0] for name in scans})
@@ -166,18 +189,20 @@ def word_lengths(study, errors):
     study.figure("word-lengths", draw, len(methods), len(DATA))
 
 
-def chains(study, values, cycles, title, digits):
+def chains(study, found):
     """Quartiles over chains. One that never changed its topology has no delta ratio."""
     rows = []
-    for (kind, data), name in product(enumerate(DATA), sorted(values.keys() & set(TABLED))):
-        known = values[name][kind][~np.isnan(values[name][kind])]
-        quartiles = np.percentile(known, [25, 50, 75]) if known.size else [np.nan] * 3
-        count = f"{known.size} of {values[name][kind].size}"
-        rows.append(
-            [data, name, cycles[name], count, *(f"{each:.{digits}f}" for each in quartiles)]
-        )
-    header = [title, "Analysis", "Cycles", "Chains", "Lower quartile", "Median", "Upper quartile"]
-    study.table(title, header, rows)
+    for (data, name), theirs in PAPER_CHAINS.items():
+        kind = list(DATA).index(data)
+        row = [data, name, found["cycles"][name], found["rule_burnin"][name][kind].size]
+        for key, digits, paper in zip(("rule_burnin", "delta_ratio"), (0, 3), theirs, strict=True):
+            values = found[key][name][kind]
+            known = values[~np.isnan(values)]
+            points = np.percentile(known, [50, 25, 75]) if known.size else [np.nan] * 3
+            row += ["{} ({} to {})".format(*(f"{each:.{digits}f}" for each in points)), paper]
+        rows.append(row)
+    header = ["Data", "Analysis", "Cycles", "Chains", "Burn-in, cycles", "Paper, samples"]
+    study.table("chains", [*header, "δ ratio", "Paper"], rows)
 
 
 def alphabets(study, rates):

@@ -4,14 +4,12 @@ import boussau
 import boussau_lsu
 import numpy as np
 import pytest
-from harness import Study
 
 import heterotree
 
 
 def run_tiny(script, folder):
-    arguments = ["--tiny", "--workers", "1", "--out", str(folder)]
-    Study("boussau", "", script.PARTS, arguments).run()
+    script.main(["--tiny", "--workers", "1", "--out", str(folder)])
     return folder / "tiny"
 
 
@@ -31,12 +29,12 @@ def test_a_perturbed_start_keeps_the_root_and_moves_a_split_at_most_for_each_nni
 
 def test_the_searches_improve_on_their_starts_and_find_the_root_gc(tmp_path):
     folder = run_tiny(boussau, tmp_path)
-    for classes in (4, 8):
-        table = rows(folder / f"accuracy-G{classes}.md")
-        distance = {row[0]: float(row[2].split()[0]) for row in table if row[1] == "perturbed"}
-        assert all(distance[method] < distance["none"] for method in boussau.MODELS)
-        squared_errors = [float(row[3].split()[0]) for row in rows(folder / f"root-G{classes}.md")]
-        assert max(squared_errors) < 0.1**2
+    table = rows(folder / "accuracy.md")
+    distance = {row[0]: float(row[2]) for row in table if row[1] == "perturbed"}
+    assert all(distance[method] < distance["none"] for method in boussau.MODELS)
+    assert max(float(row[4]) for row in rows(folder / "root.md")) < 0.1**2
+    gain = float(rows(folder / "levels.md")[-1][1])
+    assert gain == distance["homogeneous"] - distance["levels: 3"]
 
 
 @pytest.mark.usefixtures("data_folder")

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from harness import Study, share
+from harness import Study, mean, share
 from scipy.stats import binomtest
 
 
@@ -26,3 +26,8 @@ def test_a_study_takes_up_its_finished_tasks(tmp_path):
 def test_a_share_has_wilsons_interval(right):
     low, high = binomtest(right, 40).proportion_ci(method="wilson")
     assert share(np.arange(40) < right).endswith(f"({100 * low:.0f} to {100 * high:.0f})")
+
+
+def test_a_mean_has_students_interval():
+    assert mean([1, 3]) == "2.00 ± 12.71"  # the standard error is 1
+    assert mean([2]) == "2.00"

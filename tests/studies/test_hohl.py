@@ -23,7 +23,7 @@ def test_the_tiny_study_runs_every_part(tmp_path):
     for data in DATA:
         ranking = (folder / f"friedman-{data}-1.md").read_text(encoding="utf-8")
         assert all(f"| {name} |" in ranking for name in TABLED)
-    for name in ("word-lengths", "burn-in", "delta"):
+    for name in ("word-lengths", "chains"):
         assert "B-bin CE" in (folder / f"{name}.md").read_text(encoding="utf-8")
     assert (folder / "swisstree.md").exists() == bool(os.environ.get("HETEROTREE_DATA"))
 

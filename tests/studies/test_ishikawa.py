@@ -10,10 +10,9 @@ from scipy.stats import chi2_contingency
 def test_hky_joins_the_long_branches_and_gg98_does_not(tmp_path):
     arguments = ["--tiny", "--workers", "1", "--out", str(tmp_path)]
     Study("ishikawa", "", ishikawa.PARTS, arguments).run()
-    lines = (tmp_path / "tiny/summary.md").read_text().splitlines()
-    rows = [line.strip("| ").split(" | ") for line in lines if line.startswith("| 0.2 ")]
-    found = {row[4]: (row[5].split()[0], row[6].split()[0]) for row in rows}
-    assert (found["HKY"], found["GG98"]) == (("0", "100"), ("100", "0"))
+    row = (tmp_path / "tiny/length.md").read_text().splitlines()[-1].strip("| ").split(" | ")
+    ratio, _, hky, _, gg98, _, joined = (cell.split()[0] for cell in row)
+    assert (ratio, hky, joined, gg98) == ("0.2", "0", "100", "100")
     figures = {path.stem for path in tmp_path.glob("tiny/*.svg")}
     assert figures == {"difference", "ratio", "length", "skew", "regraft"}
 
