@@ -2,7 +2,8 @@ from collections import Counter
 
 import pytest
 
-from heterotree.data.filters import filter_alignment, select_sites
+from heterotree.api.source import Source
+from heterotree.data.filters import select_sites
 from heterotree.errors import InputError
 from heterotree.formats.alignments import alignment_from_sequences
 
@@ -42,6 +43,10 @@ def test_site_expressions(text, sites):
     expected = {name: "".join(row[site - 1] for site in sites) for name, row in ROWS.items()}
     assert (select_sites(ALIGNMENT, text, 1) + 1).tolist() == sites
     assert filter_alignment(ALIGNMENT, keep_sites=text).sequences() == expected
+
+
+def filter_alignment(alignment, keep_taxa=None, drop_taxa=None, keep_sites=None):
+    return Source(alignment, None, keep_taxa, drop_taxa, keep_sites).filtered(seed=1)
 
 
 def test_sites_are_judged_on_the_taxa_kept():

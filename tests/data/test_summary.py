@@ -64,3 +64,16 @@ def test_warnings_name_their_causes_in_any_row_order():
     expected = ["states in void.", "(left and right)", "no variable site", "never occur: G, T."]
     assert all(words in warning for words, warning in zip(expected, warnings, strict=True))
     assert summarize(alignment_from_sequences(dict(reversed(rows.items())))).warnings == warnings
+
+
+def test_long_and_tall_alignments_against_the_definitions():
+    random = np.random.default_rng(1)
+    shares = np.array([400, 4, 4, 4, *[0.5] * 10, 20, 100])
+    codes = random.choice(16, (70, 20_003), p=shares / shares.sum()).astype(np.uint8)
+    data = Alignment(tuple(map(str, range(70))), codes, DNA)
+    by_site = (codes[..., None] == np.arange(4)).sum(axis=0)
+    fitting = np.bitwise_and.reduce(np.array(DNA.masks)[codes])
+    assert np.array_equal(invariant_sites(data), fitting != 0)
+    assert np.array_equal(informative_sites(data), (by_site > 1).sum(axis=1) > 1)
+    assert summarize(data).missing == pytest.approx((codes >= 14).mean())
+    assert np.array_equal(data.code_counts_by_taxon(), [np.bincount(row) for row in codes])

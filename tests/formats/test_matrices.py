@@ -143,3 +143,8 @@ def test_the_kernels_for_long_rows_agree_with_python(low, high):
     printed = np.loadtxt(text.splitlines()[1:])[:, 1:]
     np.testing.assert_allclose(printed, half + half.T, rtol=0, atol=1e-9 * high)
     assert (parse_matrix(text).values == printed).all()
+
+
+def test_a_faulty_cell_in_the_first_row_is_named():
+    with pytest.raises(InputError, match="line 2: '#DIV/0!' is not a distance"):
+        parse_matrix("taxon,A,B,C\nA,0,#DIV/0!,2\nB,1,0,3\nC,2,3,0\n")

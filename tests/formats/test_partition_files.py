@@ -133,3 +133,14 @@ def test_raxml_words(word, kind, default, meant):
 def test_a_word_for_other_data_is_refused():
     with pytest.raises(InputError, match="marked DNA"):
         part_model("DNA", "auto", "protein", inherit=True)
+
+
+@pytest.mark.parametrize("mark", ["\t", "; ", " "])
+def test_a_model_is_not_lost_with_its_comma(mark):
+    text = f"DNA{mark}one = 1-4\nGTR+G{mark}two = 5-8\nmy gene = 9\n"
+    parts = parse_partitions(text, 9, lambda word: "+" in word).parts
+    assert [(p.text, p.name) for p in parts] == [
+        ("DNA", "one"),
+        ("GTR+G", "two"),
+        (None, "my gene"),
+    ]

@@ -3,6 +3,7 @@
 import numpy as np
 
 from heterotree.data.distances import MAX_TAXA, DistanceMatrix
+from heterotree.data.memory import require_memory
 from heterotree.data.tree import Tree
 from heterotree.errors import InputError
 from heterotree.statistics import saturation
@@ -18,6 +19,7 @@ def path_lengths(tree: Tree) -> DistanceMatrix:
         raise InputError(f"The tree has {tips:,} taxa, and a matrix takes {MAX_TAXA:,}. Prune it.")
     if np.isnan(tree.lengths[:-1]).any():
         raise InputError("A branch of the tree has no length. Give every branch one.")
+    require_memory(60e-6 * tips**2, f"A matrix of {tips:,} taxa", "Prune the tree")
     order = np.array(sorted(range(tips), key=tree.names.__getitem__))
     values, pairs = np.zeros((tips, tips)), np.triu_indices(tips, 1)
     if tips > 1:

@@ -48,7 +48,14 @@ class Alignment:
 
     def code_counts_by_taxon(self) -> Ints:
         size = len(self.alphabet.symbols)
-        return np.array([np.bincount(row, minlength=size) for row in self.codes], np.int64)
+        if self.num_sites < 20_000:
+            return np.array([np.bincount(row, minlength=size) for row in self.codes], np.int64)
+        # bincount widens every cell to 64 bits. On a long row, comparing is several times faster.
+        counts = np.zeros((self.num_taxa, size), np.int64)
+        for own, row in zip(counts, self.codes, strict=True):
+            for code in filter(row.tobytes().__contains__, range(size)):
+                own[code] = np.count_nonzero(row == code)
+        return counts
 
     def take_taxa(self, indices: Sequence[int] | Ints) -> "Alignment":
         """The taxa at `indices`, in that order."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from heterotree.data.alignment import Alignment
 from heterotree.data.alphabet import MAX_CODES, MAX_STATES, Alphabet, state_alphabet
+from heterotree.data.memory import require_memory
 from heterotree.errors import InputError
 
 MAX_CELLS = 2_000_000_000
@@ -22,6 +23,8 @@ def concatenate(alignments: Sequence[Alignment]) -> Alignment:
             f"Together the files have {len(names):,} taxa and {sites:,} sites, over {MAX_CELLS:,} "
             "cells. Check that each taxon has the same name in every file."
         )
+    joining = f"Joining {len(names):,} taxa by {sites:,} sites"
+    require_memory(2e-6 * len(names) * sites, joining, "Give fewer files")
     alphabets = list(dict.fromkeys(each.alphabet for each in alignments))
     alphabet = _common(alphabets)
     alphabet = replace(alphabet, recoded=all(each.alphabet.recoded for each in alignments))
@@ -32,7 +35,8 @@ def concatenate(alignments: Sequence[Alignment]) -> Alignment:
     codes, start = np.full((len(names), sites), alphabet.symbols.index("-"), np.uint8), 0
     for each in alignments:
         rows = [row_of[name] for name in each.names]
-        codes[rows, start : start + each.num_sites] = tables[each.alphabet][each.codes]
+        own = each.codes if each.alphabet == alphabet else tables[each.alphabet][each.codes]
+        codes[rows, start : start + each.num_sites] = own
         start += each.num_sites
     return Alignment(names, codes, alphabet)
 

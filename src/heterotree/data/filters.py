@@ -1,14 +1,13 @@
-"""Choosing taxa and sites: --keep-taxa, --drop-taxa and --keep-sites."""
+"""Choosing sites: --keep-sites."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 
 from heterotree.data.alignment import Alignment
 from heterotree.data.arrays import Bools, Floats, Ints
 from heterotree.data.summary import informative_sites, invariant_sites, missing_by_site
-from heterotree.data.taxon_match import find_names
 from heterotree.errors import InputError
 
 Rates = Callable[[Alignment], Floats]  # estimates each site's rate
@@ -22,29 +21,6 @@ _GRAMMAR = (
     "informative, max-gaps:50%, least-gappy:1000, slowest:50%, random:10%."
 )
 _SAMPLE_STREAM = 0x51735  # keeps the sample apart from other draws made with the same seed
-
-
-def filter_alignment(
-    alignment: Alignment,
-    *,
-    keep_taxa: Sequence[str] | None = None,
-    drop_taxa: Sequence[str] | None = None,
-    keep_sites: str | None = None,
-    seed: int = 0,
-    rates: Rates | None = None,
-) -> Alignment:
-    """Choose taxa, then choose sites by what those taxa hold. Both keep their order."""
-    if keep_taxa is not None or drop_taxa:
-        kept = set(alignment.names)
-        if keep_taxa is not None:
-            kept = set(find_names(keep_taxa, alignment.names, "--keep-taxa", "the alignment"))
-        kept -= set(find_names(drop_taxa or (), alignment.names, "--drop-taxa", "the alignment"))
-        if not kept:
-            raise InputError("--keep-taxa and --drop-taxa leave no taxon. Keep more of them.")
-        alignment = alignment.take_taxa([i for i, n in enumerate(alignment.names) if n in kept])
-    if keep_sites is not None:
-        alignment = alignment.take_sites(select_sites(alignment, keep_sites, seed, rates))
-    return alignment
 
 
 def select_sites(alignment: Alignment, text: str, seed: int, rates: Rates | None = None) -> Ints:

@@ -3,7 +3,6 @@
 A plain line names taxa and then gives a time, as IQ-TREE's and LSD's date files do.
 """
 
-import csv
 import re
 import unicodedata
 from collections import defaultdict
@@ -14,7 +13,7 @@ from heterotree.data.taxon_match import match_names
 from heterotree.errors import InputError
 from heterotree.formats.files import naming, split_lines
 from heterotree.formats.statements import QUOTED, unquote
-from heterotree.formats.tables import QUOTED_NAME, plain_name
+from heterotree.formats.tables import QUOTED_NAME, plain_name, split_row
 from heterotree.formats.times import OPEN, Span, TimeReader, find_ends, has_calendar_dates
 
 ROOT = "root"
@@ -174,12 +173,7 @@ def _plain(lines: _Lines, known: KnownNames, times: TimeReader) -> Iterator[Cali
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
-    text = " ".join(line.split()) if delimiter == " " else line
-    try:
-        cells = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True))
-    except csv.Error as error:
-        raise InputError(f"it cannot be read as a row of a table ({error}). Shorten it.") from None
-    return [cell.strip() for cell in cells]
+    return split_row(" ".join(line.split()) if delimiter == " " else line, delimiter)
 
 
 def _header(line: str) -> tuple[str, list[str], list[str]] | None:

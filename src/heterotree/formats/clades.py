@@ -6,7 +6,6 @@ Aurelia_aurita    Cnidaria
 Planulozoa = Cnidaria + Bilateria
 """
 
-import csv
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -19,6 +18,7 @@ from heterotree.data.taxon_match import match_names
 from heterotree.errors import InputError
 from heterotree.formats.files import MAX_TABLE_CHARACTERS, naming, read_text, split_lines
 from heterotree.formats.statements import QUOTED, unquote
+from heterotree.formats.tables import split_row
 
 _GROUP_HEADING = re.compile(r"(?i)(clade|group)s?([ _]name)?")
 _TAXON_HEADING = re.compile(r"(?i)(taxon|taxa|species|sequence|tip)([ _](name|id))?|name|id")
@@ -48,7 +48,7 @@ def parse_clades(text: str, names: Collection[str]) -> Clades:
     lines = [
         (number, line.replace("\xa0", " "))
         for number, line in enumerate(split_lines(text), 1)
-        if line.strip(" " + _SEPARATORS) and not re.fullmatch(r"sep=.", line)
+        if re.search(r"[^\s,;]", line) and not re.fullmatch(r"sep=.", line)
     ]
     separator = max(_SEPARATORS, key=lambda each: sum(each in line for _, line in lines))
     rows: Rows = []
@@ -79,7 +79,7 @@ def parse_clades(text: str, names: Collection[str]) -> Clades:
 
 def _cells(line: str, separator: str, known: Collection[str]) -> list[str]:
     if separator in line or (line.startswith('"') and line.count('"') == 2 and line.endswith('"')):
-        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        cells = split_row(line, separator)
     elif " = " in line or ("=" in line and unquote(line.split()[0]) not in known):
         cells = [line]
     else:  # typed with blanks, which a taxon's name or a group's may hold too

@@ -14,7 +14,7 @@ from heterotree.formats.statements import is_nexus, nexus_commands
 MAX_COST = 1000
 
 _MAX_LINES = 200
-_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(E[-+]?\d{1,3})?")
+_NUMBER = re.compile(r"[-+]?(\d++\.?\d*+|\.\d++)(E[-+]?\d{1,3})?")
 _COMMENT = re.compile(r"^\s*#|\s#\s")  # but not a spreadsheet's #N/A
 _NO_CHANGE = (".", "-", "*")
 _STEP_MATRIX = re.compile(r"[^=]*=\s*(\d{1,2})\s(.*)", re.DOTALL)

@@ -10,8 +10,8 @@ from contextlib import contextmanager
 from os import PathLike
 from typing import Any
 
+from heterotree.data.memory import require_memory
 from heterotree.errors import InputError
-from heterotree.runs.memory import require_memory
 
 MAX_CHARACTERS = 2_000_000_000
 MAX_TABLE_CHARACTERS = 100_000_000  # for lists and tables, which are read word by word

@@ -4,7 +4,6 @@ A PHYLIP file says neither which part of the square it holds nor how its names e
 reading is tried in turn. A wrong one fails within a few lines. Files are streamed, never held.
 """
 
-import csv
 import io
 import math
 import re
@@ -23,6 +22,7 @@ from heterotree.data.names import check_names
 from heterotree.errors import InputError
 from heterotree.formats.files import naming, open_text, require_room
 from heterotree.formats.statements import QUOTED, quote, unquote
+from heterotree.formats.tables import split_row
 
 _Lines = Iterator[tuple[int, str]]
 _Opener = Callable[[], AbstractContextManager[TextIO]]
@@ -115,7 +115,9 @@ def _header(lines: _Lines) -> tuple[int, str, list[str]] | None:
 
 def _column_names(top: list[str], row: list[str]) -> list[str]:
     """The names in `top`, if `row` can be the first of a table under it."""
-    if len(top) < 2 or not all(_is_number(cell or "?") for cell in row[1:]):
+    # Under the right name, one cell that is no number is a fault to be named later.
+    faults = len(top) == len(row) > 3 and row[0] == top[1]
+    if len(top) < 2 or sum(not _is_number(cell or "?") for cell in row[1:]) > faults:
         return []
     if all(map(_is_number, top)) and _is_zero(top[0]) and len(top) == len(row):
         raise InputError("the distances have no names. Put those of the taxa along the top.")
@@ -146,14 +148,13 @@ def _is_number(word: str) -> bool:
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
-    line = line.strip() if delimiter == " " else line
     try:
-        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-    except csv.Error:
+        cells = split_row(line.strip() if delimiter == " " else line, delimiter)
+    except InputError:  # a long line, under a delimiter that is not its own
         return [""]
-    while len(cells) > 1 and not cells[-1].strip():
+    while len(cells) > 1 and not cells[-1]:
         cells.pop()
-    return [unquote(cell.strip()) for cell in cells]
+    return list(map(unquote, cells))
 
 
 def _read(opener: _Opener) -> DistanceMatrix:

@@ -4,11 +4,13 @@ import math
 import re
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from itertools import compress, islice
 
 import numpy as np
 
-from heterotree.data.arrays import Floats
+from heterotree.data.arrays import Floats, Ints
 from heterotree.data.names import check_names
 from heterotree.data.tree import Tree
 from heterotree.errors import InputError
@@ -17,9 +19,15 @@ from heterotree.formats.statements import QUOTED, quote, unquote
 
 MAX_NODES = 2_000_000
 
-# A bracket or comma, the label after it, and whatever else comes before the next one.
-_STEP = re.compile(rf"([(),])\s*+({QUOTED}|[^(),:]*+)([^(),]*+)")
+# A bracket or comma, and all that comes before the next one.
+_STEP = re.compile(rf"[(),]\s*+(?:{QUOTED})?+[^(),]*+")
+_QUOTED_LABEL = re.compile(rf"(?<=[(),])\s*+({QUOTED})\s*+([^(),:]*+)")
+_BLANKS_BEFORE_CLADE = re.compile(r"(?<!\s)\s++(?=\()")
+_MISPLACED_CLADE = re.compile(r"\((?<![(,]\()")
+_ALL_BUT_MARKS = bytes(set(range(256)) - set(b"(),:"))
+_OPEN, _CLOSE = b"()"
 _DECIMAL_COMMA = re.compile(r":\s*-?\d+,\d+(?:[eE][-+]?\d+)?\s*[,)]")
+_DECIMAL_POINT = re.compile(r":\s*+-?\d*+\.")
 _NEEDS_QUOTES = re.compile(r"""[\s()\[\]{}'":;,=\\]""")
 
 
@@ -31,13 +39,13 @@ def format_newick(tree: Tree, notes: Mapping[str, Floats] | None = None) -> str:
     vector per node, follow the labels as [&pi={...},note=...].
     """
     children = tree.children()
-    labels = (*tree.names, *tree.labels[tree.num_tips :])
+    labels = [*tree.names, *tree.labels[tree.num_tips :]]
+    if _NEEDS_QUOTES.search("".join(labels)):
+        labels = [quote(label, _NEEDS_QUOTES) for label in labels]
     comments = format_comments(tree, notes)
-    endings = [
-        quote(label, _NEEDS_QUOTES) + comment + ("" if math.isnan(length) else f":{length:.10g}")
-        for label, comment, length in zip(labels, comments, tree.lengths.tolist(), strict=True)
-    ]
-    root = tree.num_nodes - 1
+    lengths = (":%.10g " * tree.num_nodes % tuple(tree.lengths.tolist())).replace(":nan", "")
+    endings = list(map("".join, zip(labels, comments, lengths.split(" "), strict=False)))
+    root, tips = tree.root, tree.num_tips
     pieces = []
     if tree.rooted != (len(children[root]) == 2):
         pieces.append("[&R] " if tree.rooted else "[&U] ")
@@ -48,7 +56,7 @@ def format_newick(tree: Tree, notes: Mapping[str, Floats] | None = None) -> str:
         item = pending.pop()
         if isinstance(item, str):
             pieces.append(item)
-        elif item < tree.num_tips:
+        elif item < tips:
             pieces.append(endings[item])
         else:
             pending.append(")" + endings[item])
@@ -76,50 +84,30 @@ def parse_newick(
         )
     if len(text) > MAX_NODES and max(map(text.count, "()")) + text.count(",") > MAX_NODES:
         raise InputError(f"it has over {MAX_NODES:,} nodes. Give a smaller tree.")
-    if _DECIMAL_COMMA.search(text) and not re.search(r":\s*-?\d*\.", text):
+    if not _DECIMAL_POINT.search(text) and _DECIMAL_COMMA.search(text):
         raise InputError("the branch lengths have decimal commas. Write them with points.")
 
-    # Nodes are listed as they end, which is a postorder.
-    labels: list[str] = []
-    lengths: list[float] = []
-    parent: list[int] = []
-    tips: list[int] = []
-    open_clades: list[list[int]] = []
-    children: list[int] = []
-    steps = _STEP.findall(text)
-    following = [step[0] for step in steps[1:]] + [""]
-    for (mark, label, rest), after in zip(steps, following, strict=True):
-        node = len(parent)
-        if mark == "(":
-            open_clades.append([])
-        if mark == ")":
-            children = open_clades.pop()
-            for child in children:
-                parent[child] = node
-        elif after == "(" and not label and not rest:
-            continue
-        else:
-            tips.append(node)
-        if after == "(" or (after and not open_clades):
-            raise InputError(_misplaced(mark + label + rest + after, inside=bool(open_clades)))
-        if open_clades:
-            open_clades[-1].append(node)
-            if not after:
-                break
-        parent.append(-1)
-        labels.append(unquote(label.rstrip()))
-        lengths.append(_length(rest, label) if rest else math.nan)
-    if open_clades:
-        raise InputError(
-            f"it ends at {text[-30:]!r} before every parenthesis is closed "
-            f"({len(open_clades)} still open). Check that the file is complete."
-        )
-    # The trees of a sample then share their names, which halves its memory.
-    names = tuple([sys.intern(translation.get(labels[tip], labels[tip])) for tip in tips])
+    text, quoted = _without_quotes(text)
+    if _MISPLACED_CLADE.search(text, 1):
+        text = _BLANKS_BEFORE_CLADE.sub("", text)
+    marks = text.encode(errors="replace").translate(None, _ALL_BUT_MARKS)
+    parent = _parents(text, marks.translate(None, b":"))
+    labels, lengths = _fields(text, marks.translate(None, b"("), quoted)
+
+    # Nodes were listed as they end, which is a postorder. `Tree` wants the tips moved to its front.
+    is_inner = np.frombuffer(b"," + marks.translate(None, b"(:"), np.uint8) == _CLOSE
+    order = is_inner.argsort(kind="stable")
+    number = order.argsort()[parent[order]]
+    number[-1] = -1
+    tips = list(compress(labels, (~is_inner).tolist()))
+    # The trees of a sample share their names, which halves its memory.
+    names = tuple(map(sys.intern, map(translation.get, tips, tips) if translation else tips))
     check_names(names)
+    inner = compress(labels, is_inner.tolist())
     # A composition at the root says that the root means something, however many children it has.
-    rooted = len(children) == 2 or bool(compositions) if rooted is None else rooted
-    tree = _tips_first(names, tips, parent, lengths, labels, rooted)
+    if rooted is None:
+        rooted = int(np.count_nonzero(parent == len(parent) - 1)) == 2 or bool(compositions)
+    tree = Tree(names, number, lengths[order], (*[""] * len(names), *inner), rooted)
     if not compositions:
         return tree
     return replace(tree, compositions=node_compositions(tree, at_nodes(written, compositions)))
@@ -148,51 +136,83 @@ def at_nodes(text: str, comments: Sequence[tuple[str, int]]) -> dict[int, str]:
     return found
 
 
-def _misplaced(context: str, inside: bool) -> str:
-    if inside:
-        return (
-            f"a parenthesis opens at {context[-40:]!r} with no comma before it. "
-            "Add the comma, or put quotes around a name that holds parentheses."
-        )
-    return (
-        f"it goes on at {context[-40:]!r} after its first parenthesis has closed. "
-        "Balance the parentheses, and end each tree with a semicolon."
-    )
+def _without_quotes(text: str) -> tuple[str, dict[str, str]]:
+    """The text with '0', '1' and so on for its quoted labels, and what each stands for."""
+    quoted: dict[str, str] = {}
+
+    def number(found: re.Match[str]) -> str:
+        if found[2]:
+            raise _not_a_length(found[2], found[1])
+        quoted[key := f"'{len(quoted)}'"] = unquote(found[1])
+        return key
+
+    return _QUOTED_LABEL.sub(number, text) if "'" in text or '"' in text else text, quoted
 
 
-def _length(text: str, label: str) -> float:
-    before, _, number = text.partition(":")
-    try:
-        length = float(number) if number.strip() else math.nan
-    except ValueError:
-        length = math.inf
-    if math.isinf(length) or before.strip():
+def _parents(text: str, marks: bytes) -> Ints:
+    """The parent of each node in postorder, from the parentheses and commas of `text`."""
+    if found := _MISPLACED_CLADE.search(text, 1):
         raise InputError(
-            f"{text.strip()[:40]!r} after {label[:60] or ')'!r} is not a branch length. "
-            "Write a colon and a number, and put quotes around a name that holds a colon."
+            f"a parenthesis opens at {text[: found.end()][-40:]!r} with no comma before it. "
+            "Add the comma, end each tree with a semicolon, or put quotes around a name that "
+            "holds parentheses."
         )
-    return length
+    node_of: list[int] = []  # for each clade, in the order of their opening
+    clade_of: list[int] = []  # for each node: the clade that is open when it ends
+    outer: list[int] = []
+    clade = -1
+    for mark in marks:
+        if mark == _OPEN:
+            outer.append(clade)
+            clade = len(node_of)
+            node_of.append(-1)
+            continue
+        if not outer:
+            end = next(islice(re.finditer("[),]", text), len(clade_of), None)).end()
+            raise InputError(
+                f"it goes on at {text[:end][-40:]!r} after its first parenthesis has closed. "
+                "Balance the parentheses, and end each tree with a semicolon."
+            )
+        clade_of.append(clade)
+        if mark == _CLOSE:
+            node_of[clade], clade = len(clade_of), outer.pop()
+    if outer:
+        raise InputError(
+            f"it ends at {text[-30:]!r} before every parenthesis is closed "
+            f"({len(outer)} still open). Check that the file is complete."
+        )
+    return np.array([*map(node_of.__getitem__, clade_of), -1])
 
 
-def _tips_first(
-    names: tuple[str, ...],
-    tips: list[int],
-    parent: list[int],
-    lengths: list[float],
-    labels: list[str],
-    rooted: bool,
-) -> Tree:
-    """Moving the tips to the front of a postorder gives the numbering that `Tree` needs."""
-    is_inner = np.ones(len(parent), dtype=bool)
-    is_inner[tips] = False
-    order = np.argsort(is_inner, kind="stable")
-    number = np.full(len(parent) + 1, -1)  # the extra entry keeps the root's parent at -1
-    number[order] = np.arange(len(parent))
-    inner_labels = [labels[node] for node in order[len(tips) :].tolist()]
-    return Tree(
-        names,
-        number[np.array(parent)[order]],
-        np.array(lengths)[order],
-        ("",) * len(tips) + tuple(inner_labels),
-        rooted,
+def _fields(text: str, marks: bytes, quoted: dict[str, str]) -> tuple[list[str], Floats]:
+    """The label and the length of each node. `marks` are the colons and what ends each node."""
+    plain = text.replace("(", "").replace(")", ",")
+    ends = marks.replace(b")", b",").removesuffix(b":")
+    if 2 * ends.count(b":,") == len(ends):  # Usually every branch has a length: one split will do.
+        words = [*plain.replace(":", ",").split(","), ""]
+        labels, numbers = words[:-1:2], words[1::2]
+    else:
+        pairs = [field.partition(":") for field in plain.split(",")]
+        labels, numbers = [pair[0] for pair in pairs], [pair[2] for pair in pairs]
+    labels = list(map(str.strip, labels))
+    if quoted:
+        labels = [quoted.get(label, label) for label in labels]
+    with suppress(ValueError):
+        lengths = np.array([float(number or "nan") for number in numbers])
+        if not np.isinf(lengths).any():
+            return labels, lengths
+    return labels, np.array(list(map(_length, numbers, labels)))
+
+
+def _length(number: str, label: str) -> float:
+    with suppress(ValueError):
+        if not math.isinf(length := float(number.strip() or "nan")):
+            return length
+    raise _not_a_length(f":{number}", label)
+
+
+def _not_a_length(text: str, label: str) -> InputError:
+    return InputError(
+        f"{text.strip()[:40]!r} after {label[:60] or ')'!r} is not a branch length. "
+        "Write a colon and a number, and put quotes around a name that holds a colon."
     )

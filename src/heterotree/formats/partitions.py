@@ -19,7 +19,7 @@ from heterotree.formats.statements import QUOTED, is_nexus, nexus_commands, quot
 # IQ-TREE's name for its fitted models. Its braces there hold no rates, but the lengths of trees
 # from which each part's absent taxa are pruned.
 _IQTREE_SCHEME = "mymodels"
-_FILE = re.compile(rf"\s*({QUOTED}|[^:]+):")
+_FILE = re.compile(rf"\s*+({QUOTED}|[^:]++):")
 _DATA_TYPE = re.compile(r"\s*(DNA|NT|AA|PROT|BIN|MORPH|CODON\d*|NT2AA\d*)\s*,", re.IGNORECASE)
 _RATE = re.compile(r"\{([^{}]*)\}\s*\Z")
 _PIECE = re.compile(rf"(?<![^\s,:])(?:{QUOTED})|\{{[^{{}}]*\}}|.", re.DOTALL)
@@ -95,6 +95,9 @@ class _Reader:
                         f"{line[:60]!r} is not a part. Write it as 'DNA, gene1 = 1-300', "
                         "or start a NEXUS file with #NEXUS."
                     )
+                first, *rest = re.split(r"[\s;]+", name, maxsplit=1)
+                if rest and not model and (_DATA_TYPE.match(f"{first},") or self._is_model(first)):
+                    model, name = [first], rest[0]  # The comma was left out.
                 named = model[0] if model else None
                 parts.append(Part(unquote(name), self._sites(members), named or None))
         return parts

@@ -33,14 +33,14 @@ class SequenceFile:
 def read_sequences(path: str | PathLike[str], alphabet: Kind | None = None) -> SequenceFile:
     """A taxon for each record of a file in any alignment format. Gaps are dropped."""
     with naming(path):
-        format, rows = _rows_in_force(path)
+        format, rows = _rows_in_force(path, alphabet)
         return SequenceFile(_as_taxa(rows, alphabet), format, rows.notes)
 
 
 def read_genome(path: str | PathLike[str], name: str, alphabet: Kind | None = None) -> SequenceFile:
     """All the records of a file as one taxon, with breaks between them."""
     with naming(path):
-        format, rows = _rows_in_force(path)
+        format, rows = _rows_in_force(path, alphabet)
         records = _encode(rows, alphabet)
     codes = records.codes[0] if records.num_taxa == 1 else records.joined()[0][1:-1]
     return SequenceFile(Sequences((name,), (codes,), records.alphabet), format, (), rows.names)
@@ -59,13 +59,13 @@ def read_rows(path: str | PathLike[str]) -> tuple[str, Rows]:
     return parse_rows(text)
 
 
-def _rows_in_force(path: str | PathLike[str]) -> tuple[str, Rows]:
+def _rows_in_force(path: str | PathLike[str], kind: Kind | None) -> tuple[str, Rows]:
     """Without the taxa and sites that a NEXUS file leaves out."""
     format, rows = read_rows(path)
     excluded, deleted = rows.assumptions.excluded, set(rows.assumptions.deleted)
     if not len(excluded) and not deleted:
         return format, rows
-    whole = encode(rows)[0]
+    whole = encode(rows, kind)[0]
     kept = whole.take_sites(np.delete(np.arange(whole.num_sites), excluded)).sequences()
     names = [name for name in kept if name not in deleted]
     note = f"Left out, as the file asks: {len(deleted):,} taxa and {len(excluded):,} sites."

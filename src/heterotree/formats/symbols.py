@@ -30,12 +30,14 @@ INVALID = 0xFF
 
 _FEWEST_RECODED_SITES = 50
 _SAMPLE = 20_000  # symbols, taken evenly from all rows, that usually settle the alphabet
+_CELLS_AT_ONCE = 1 << 16
 _FIRST_SET = 0x80
 _SYNONYMS = {
     "dna": {"U": "T", "?": "N", "X": "N", "*": "N"},
     "protein": {"?": "X", "U": "X", "O": "X", "*": "X"},
     "states": {},
 }
+_STATE_CHARACTERS = set(string.ascii_uppercase + string.digits + "!$%*+<=@^_|:/&")
 _GAPS = {"~": "-", ".": "-"}
 _RARE = {"dna": "*", "protein": "UO*", "states": ""}
 
@@ -52,14 +54,16 @@ def encode(rows: Rows, kind: Kind | None = None) -> tuple[Alignment, tuple[str, 
     alphabet = detect_alphabet(texts, kind or rows.kind, rows.states, "".join(sets))
     alphabet, table = lookup_table(alphabet, sets)
 
-    cells = np.empty((len(texts), len(texts[0])), np.uint8)
-    for taxon, text in enumerate(texts):
+    width = len(texts[0])
+    cells, step = np.empty((len(texts), width), np.uint8), _CELLS_AT_ONCE // width + 1
+    for top in range(0, len(texts), step):
+        text = "".join(texts[top : top + step])
         codes = text.encode("latin-1").translate(table)
-        if (site := codes.find(INVALID)) >= 0:
-            place = ord(text[site]) - _FIRST_SET
-            symbol = text[site].upper() if place < 0 else "{" + sets[place] + "}"
-            raise _bad_symbol(rows.names[taxon], site, symbol, f"a symbol of {alphabet.describe()}")
-        cells[taxon] = np.frombuffer(codes, np.uint8)
+        if (at := codes.find(INVALID)) >= 0:
+            name, place = rows.names[top + at // width], ord(text[at]) - _FIRST_SET
+            symbol = text[at].upper() if place < 0 else "{" + sets[place] + "}"
+            raise _bad_symbol(name, at % width, symbol, f"a symbol of {alphabet.describe()}")
+        cells[top : top + step] = np.frombuffer(codes, np.uint8).reshape(-1, width)
 
     if rare := {s: count for s in _RARE[alphabet.kind] if (count := _occurrences(s, texts))}:
         each = ", ".join(f"{count:,} {symbol}" for symbol, count in rare.items())
@@ -105,7 +109,7 @@ def detect_alphabet(
         for text in texts:
             for start in range(0, len(text), 1 << 20):
                 seen.update(_count_symbols(text[start : start + (1 << 20)]))
-    return _choose_alphabet(dict.fromkeys(members, 1) | seen, kind, states)
+    return _choose_alphabet(dict.fromkeys(members, 1) | seen, kind, states.upper())
 
 
 def _count_symbols(text: str) -> Counter[str]:
@@ -150,6 +154,10 @@ def _choose_alphabet(seen: Mapping[str, int], kind: Kind | None, states: str = "
         raise InputError(
             f"an alphabet has 2 to {MAX_STATES} states, but the data have {len(states)} "
             f"({states}). Write ? for unknown states, or choose another --alphabet."
+        )
+    if len(set(states)) < len(states) or not set(states) <= _STATE_CHARACTERS:
+        raise InputError(
+            f"the file declares the states {states!r}. Give each a letter or digit of its own."
         )
     return state_alphabet(states)
 

@@ -9,6 +9,7 @@ import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from heterotree.errors import InputError
 from heterotree.formats.statements import quote, unquote
 
 Rows = Iterable[Sequence[object]]
@@ -35,6 +36,15 @@ def format_rows(rows: Iterable[Iterable[object]], delimiter: str) -> Iterator[st
         yield buffer.getvalue()
         buffer.seek(0)
         buffer.truncate()
+
+
+def split_row(line: str, delimiter: str) -> list[str]:
+    """The cells of one line of CSV, without the blanks around them."""
+    try:
+        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+    except csv.Error as error:
+        raise InputError(f"a line is not a row of a table ({error}). Shorten it.") from None
+    return [cell.strip() for cell in cells]
 
 
 def join_taxa(names: Iterable[str]) -> str:
