@@ -14,7 +14,6 @@ import numpy as np
 from heterotree.data.arrays import Floats
 from heterotree.data.splits import inner_splits, is_inner
 from heterotree.data.tree import Tree
-from heterotree.statistics.node_splits import collapse as collapse
 from heterotree.statistics.node_splits import node_splits, split_members, tip_ranges
 
 Values = dict[int, float]
