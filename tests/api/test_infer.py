@@ -1,9 +1,9 @@
 import math
 
 import pytest
+from tree_examples import robinson_foulds
 
 import heterotree
-from heterotree.statistics.tree_comparison import robinson_foulds
 
 SMALL = {"keep_taxa": "t01,t02,t03,t07,t08,t19,t20", "model": "HKY+G4", "seed": 1}
 
@@ -82,3 +82,8 @@ def test_a_changed_matrix_file_is_a_different_run(tmp_path):
     matrix.write_text("1\n2 1\n1 2 1\n\n0.25 0.25 0.25 0.25\n")
     with pytest.raises(heterotree.InputError, match="matrix input has changed"):
         heterotree.infer(rows, model=f"{matrix}+G4", out=tmp_path / "out")
+
+
+def test_two_taxa_with_data_make_no_tree():
+    with pytest.raises(heterotree.errors.InputError, match=r"3 taxa with data, but .* gives 2"):
+        heterotree.infer({"a": "ACGT", "b": "ACGA", "c": "----", "d": "NN-?"}, model="JC")

@@ -322,7 +322,7 @@ def test_select_adds_lineages_to_a_winning_mixture_if_they_differ(spread, wins):
     newick = "[&R]((a:0.9,b:0.8):0.3,(c:0.9,(d:0.7,e:0.8):0.3):0.3);"
     data = heterotree.simulate(newick, "LG+C20+NH+G4", spread=spread, sites=1200, seed=1).alignment
     found = heterotree.select(data, tree=newick, matrices="LG", rates="G4", seed=1, threads=1)
-    assert re.fullmatch(r"LG\+C.0(\+F)?" + r"\+NHS\+AX3" * wins + r"\+G4", found.model)
+    assert re.fullmatch(r"LG\+C.0(\+F)?" + r"\+NHS\+GARP" * wins + r"\+G4", found.model)
 
 
 def test_without_profiles_the_axes_are_those_that_earlier_fits_had():
@@ -362,3 +362,11 @@ def test_refusals(options, message, proteins):
 def test_fixed_levels_are_not_fitted_under_profiles(dna):
     with pytest.raises(InputError, match="\\+NH2 estimates the levels"):
         heterotree.fit(dna, NEWICK, model="T92+PM2+NH{0.3,0.7}")
+
+
+def test_rootings_are_listed_at_the_full_models_peak():
+    tree = heterotree.random_tree(7, mean_length=0.3, seed=1)
+    data = heterotree.simulate(tree, "LG+C20+NH+G4{0.8}", spread=1.5, sites=500, seed=1).alignment
+    fit = heterotree.fit(data, unroot(tree), model="LG+C10+NH", threads=1, seed=1)
+    # The stand-in's peak is 0.8 lower.
+    assert fit.rootings[0]["log_likelihood"] == pytest.approx(fit.log_likelihood, abs=0.15)

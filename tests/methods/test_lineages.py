@@ -195,3 +195,14 @@ def test_a_search_is_not_held_by_the_persistence_that_suits_a_wrong_tree(example
     assert inner_splits(found) == inner_splits(
         heterotree.read_trees(examples / "convergent.nwk")[0]
     )
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_levels_chosen_on_a_wrong_tree_do_not_outlast_it(seed):
+    true = heterotree.random_tree(24, mean_length=0.15, seed=seed)
+    data = heterotree.simulate(true, "GG98{4}", sites=1000, seed=seed).alignment
+    options = {"model": "T92+NH{0.25,0.5,0.75}", "seed": 1, "threads": 1}
+    start = heterotree.random_tree(24, seed=seed + 10)
+    found = heterotree.infer(data, tree=start, outgroup=true.names[0], fast=True, **options)
+    afresh = heterotree.fit(data, found.tree, skip_root_interval=True, **options)
+    assert found.log_likelihood > afresh.log_likelihood - 0.1

@@ -3,8 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from engine_examples import model_for, simulated
+from tree_examples import robinson_foulds
 from twins import log_likelihood, random_tree
 
+import heterotree
 from heterotree.data.alphabet import PROTEIN
 from heterotree.data.patterns import find_patterns
 from heterotree.data.tree import build_tree
@@ -14,7 +16,6 @@ from heterotree.formats.trees import parse_trees
 from heterotree.methods.likelihood.analysis import fit_tree, search_tree
 from heterotree.methods.parsimony.fitch import Fitch
 from heterotree.runs.monitor import Monitor
-from heterotree.statistics.tree_comparison import robinson_foulds
 
 
 def search(alignment, text="HKY+G4", **options):
@@ -161,3 +162,17 @@ def test_a_fit_does_not_stay_where_every_site_sits_in_the_next_rate_class(factor
     assert found.log_likelihood == pytest.approx(
         fit(alignment, true, text).log_likelihood, abs=0.05
     )
+
+
+def test_a_peak_two_moves_away_is_found_without_luck(data_folder):
+    """Two long branches must part, and neither gains by leaving first. The lnL is IQ-TREE's."""
+    data = heterotree.read_alignment(data_folder / "ef2/ef2.ali").alignment
+    for seed in (1, 2):
+        (run,) = search(data, "WAG+F+G4", seed=seed, fast=True).search["runs"]
+        assert run["log_likelihoods"][0] == pytest.approx(-18013.58, abs=0.1)
+
+
+def test_the_search_ends_early_only_if_it_meets_no_other_peak():
+    clear, weak = (search(simulated(12, sites, seed=1)[0]).search["runs"] for sites in (9000, 30))
+    assert len(clear[0]["log_likelihoods"]) == 1 + 2
+    assert len(weak[0]["log_likelihoods"]) >= 1 + 3

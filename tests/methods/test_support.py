@@ -8,7 +8,9 @@ from tree_examples import newick
 from twins import code_counts, random_tree
 
 import heterotree
+from heterotree.data.planted import PlantedTree
 from heterotree.data.splits import inner_splits
+from heterotree.methods.likelihood import mixture_problems, replicates
 from heterotree.methods.likelihood.analysis import fit_tree, scored_of, search_tree
 from heterotree.methods.likelihood.gradient import evaluate
 from heterotree.methods.likelihood.optimize import optimize
@@ -18,7 +20,7 @@ from heterotree.methods.likelihood.support import assess
 from heterotree.methods.likelihood.ultrafast import Ultrafast
 from heterotree.models.model import make_model
 from heterotree.runs.monitor import Monitor
-from heterotree.statistics.resampling import Rell
+from heterotree.statistics.rell import Rell
 
 
 def job_for(text, taxa=9, sites=120):
@@ -138,13 +140,16 @@ def test_the_ultrafast_bootstrap_follows_the_standard_one_on_the_same_replicates
     assert np.abs(fast - slow).mean() < 0.06
 
 
-def test_refitted_compositions_lead_from_the_homogeneous_tree_to_the_right_one(data_folder):
+@pytest.mark.parametrize("together", [False, True])
+def test_refitted_compositions_lead_from_the_homogeneous_tree_to_the_right_one(
+    together, data_folder
+):
     data = heterotree.read_alignment(data_folder / "thermus/thermus5.nex").alignment
     model = make_model("GG98+G4", data.alphabet, code_counts(data))
     wrong = newick("((Aquifex,Thermotoga),((Bacillus,Deinococcus),Thermus));")
     job = Job(data, model, fit_tree(data, model, wrong, threads=1, monitor=Monitor()), 1)
     problem, rivals = rivals_for(job)
-    best = climb_with_compositions(rivals.engine, rivals.host, None, True)
+    best = climb_with_compositions(rivals.engine, rivals.host, None, True, together=together)
     right = newick("((Aquifex,Thermotoga),Bacillus,(Deinococcus,Thermus));")
     assert inner_splits(replicate_tree(problem, best.tree, 1268)) == inner_splits(right)
 
@@ -180,3 +185,20 @@ def test_a_run_resumes_to_the_same_trees_without_repeating_work(method):
     assert lengths_of(assess(job, {method: 8}, 1, resumed).trees[method]) == lengths_of(expected)
     repeated = [key for key, state in resumed.saved.items() if state is not whole.saved[key]]
     assert repeated == list(whole.saved)[5:]
+
+
+def test_a_mixtures_replicate_ends_where_the_mixture_finds_no_better_neighbour(monkeypatch):
+    """With one profile for each site the stand-in is at its worst."""
+    monkeypatch.setattr(mixture_problems, "_MOST_ENTRIES", 1)
+    true = heterotree.random_tree(8, mean_length=0.8, seed=1)
+    data = heterotree.simulate(true, "C10", sites=150, seed=1).alignment
+    model = make_model("C10", data.alphabet, code_counts(data), data)
+    job = Job(data, model, fit_tree(data, model, true, threads=1, monitor=Monitor()), 1)
+    whole, searcher = job.problem(1), replicates._Searcher(job, 1)
+    for replicate in range(6):
+        tree = PlantedTree.from_state(searcher.search(("bootstrap", replicate)))
+        weights = job.resampler().pattern_weights(whole.pattern_of_site, replicate, "bootstrap")
+        problem = whole.reweighted(weights)
+        state = scored_of(problem, job.model, job.fit).with_tree(tree)
+        rivals = Rivals(*problem.near(state), (problem.quick_engine(), state))
+        assert max(rival.gain for rival in rivals.every_neighbour()) < 0.15

@@ -7,7 +7,7 @@ from typing import Literal, Unpack, overload
 
 import numpy as np
 
-from heterotree.api import ancestors, likelihood, lineages, outcome, select, topology_tests
+from heterotree.api import ancestors, likelihood, lineages, outcome, topology_tests
 from heterotree.api import clock as clocks
 from heterotree.api.dry_run import DryRun, describe_plan
 from heterotree.api.fit_result import FitResult as FitResult
@@ -23,7 +23,8 @@ from heterotree.data.alignment import Alignment
 from heterotree.data.alphabet import Kind
 from heterotree.errors import InputError
 from heterotree.formats.newick import format_newick
-from heterotree.methods.likelihood.cost import plan
+from heterotree.methods.likelihood.cost import megabytes, plan
+from heterotree.models.families import is_automatic
 from heterotree.models.model import Model
 from heterotree.runs.cluster import Address
 from heterotree.runs.executor import refuse_scheduler
@@ -160,7 +161,7 @@ def fit(
         raise InputError(
             "--clock and --regraft do not go together. Test the clock on the best tree."
         )
-    if select.is_automatic(model) and partitions is None and (obstacle := asked.root_obstacle()):
+    if is_automatic(model) and partitions is None and (obstacle := asked.root_obstacle()):
         monitor.warn(f"Only homogeneous models are considered. {obstacle}")
     clock_trees = clocks.check(fitted, trees, group, keep_lengths) if clock else []
     if ancestral:
@@ -168,18 +169,23 @@ def fit(
     files = [*outcome.model_files(fitted, asked.lists_rootings()), _SITES_FILE]
     files += [_TREES_FILE, topology_tests.FILE] * several + clocks.CLOCK_FILES * clock
     files += [ancestors.SEQUENCES_FILE, ancestors.TABLE_FILE] * ancestral + labels.files
+    for_tests = topology_tests.megabytes(asked.count(fitted), replicates) if several else 0.0
     if dry_run:
-        monitor.note(f"Model {fitted.name}.")
+        name = "to be chosen" if compares_models(request, fitted) else fitted.name
+        monitor.note(f"Model {name}.")
         cost = labels.add_cost(_cost(kept, fitted, asked, threads, ancestral, clock))
+        cost["megabytes"] += for_tests
         cost = request.add_selection(
             cost, fitted, kept, plain=keep_lengths or clock or not asked.can_root
         )
         return describe_plan(run, files, {"model": fitted.name, **cost, "data": data})
 
-    with run.working(files):
+    needed = megabytes(kept, fitted, False, threads) + for_tests
+    with run.working(files, plan={"megabytes": needed}):
         from heterotree.api.rival_fits import RivalFits  # loads Numba
 
         fitted = request.prepare(
+            fitted,
             kept,
             source,
             monitor,
@@ -241,7 +247,6 @@ def _cost(
     one = plan(kept, model, search=False, fast=False, threads=threads, **roots)
     cost, count = asdict(one), asked.count(model)
     cost["seconds"] += max(one.seconds - 0.5, 0) * (count - 1 + clock)
-    cost["megabytes"] += (count > 1) * (0.3 * count + 3e-5 * count**2)
     cost["steps"] += [f"Do so for {count:,} trees, and test them against each other"] * (count > 1)
     cost["steps"] += ["Fit and test a strict clock"] * clock
     cost["steps"] += ["Reconstruct the ancestral states"] * ancestral

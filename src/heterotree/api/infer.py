@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, Unpack, overload
 
-from heterotree.api import auto, likelihood, lineages, outcome
+from heterotree.api import likelihood, lineages, outcome
 from heterotree.api.align_source import UnalignedGenes
 from heterotree.api.constraint import load_constraint
 from heterotree.api.dry_run import DryRun, describe_plan
@@ -16,7 +16,7 @@ from heterotree.api.support import Methods, Support, SupportRequest, findings
 from heterotree.data.alphabet import Kind
 from heterotree.data.arrays import Floats
 from heterotree.data.tree import Tree
-from heterotree.methods.likelihood.cost import plan
+from heterotree.methods.likelihood.cost import megabytes, plan
 from heterotree.runs.cluster import Address
 from heterotree.runs.executor import refuse_scheduler
 from heterotree.runs.monitor import Monitor
@@ -159,6 +159,7 @@ def infer(
     if constraint is not None:
         held = load_constraint(given, inputs["constraint"], source, kept, monitor, outgroup=group)
     fitted, finds_root = request.check(kept, source), all_roots or group is None
+    likelihood.check_some_data(kept, source)
     asked.check(fitted, kept)
     files = [*outcome.model_files(fitted, finds_root), *asked.files]
     files += [unaligned.file] if unaligned else []
@@ -170,7 +171,8 @@ def infer(
             "--runs under a homogeneous model, and of --each.",
         )
     if dry_run:
-        monitor.note(f"Model {fitted.name}, seed {run.seed}.")
+        name = "to be chosen" if compares_models(request, fitted) else fitted.name
+        monitor.note(f"Model {name}, seed {run.seed}.")
         cost = asdict(
             plan(kept, fitted, search=True, fast=fast, threads=threads, all_roots=all_roots)
         )
@@ -180,15 +182,21 @@ def infer(
         cost = unaligned.add_cost(cost) if unaligned else cost
         return describe_plan(run, files, {"model": fitted.name, **cost, "data": data})
 
-    with run.working(files):
+    with run.working(files, plan={"megabytes": megabytes(kept, fitted, True, threads)}):
         from heterotree.methods.likelihood.analysis import search_tree  # loads Numba
 
         if unaligned:
             unaligned.write(run)
         first = starts[0] if starts else None
-        plain = request.selects and not auto.may_hold(group, kept, run.seed, threads, monitor)
         fitted = request.prepare(
-            kept, source, monitor, tree=first, seed=run.seed, threads=threads, plain=plain
+            fitted,
+            kept,
+            source,
+            monitor,
+            tree=first,
+            seed=run.seed,
+            threads=threads,
+            outgroup=group,
         )
         run.declare(outcome.model_files(fitted, finds_root))
         monitor.note(f"Model {fitted.name}, seed {run.seed}.")

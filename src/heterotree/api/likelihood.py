@@ -2,8 +2,8 @@
 
 import os
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TypedDict
 
@@ -11,7 +11,9 @@ import numpy as np
 
 from heterotree.api import auto, lineages, partitions, site_profiles
 from heterotree.api.inputs import FilePath, Names
+from heterotree.api.model_files import model_inputs
 from heterotree.api.run import Run
+from heterotree.api.site_profiles import GivenProfiles
 from heterotree.api.source import Source
 from heterotree.data.alignment import Alignment
 from heterotree.data.alphabet import Kind
@@ -24,9 +26,8 @@ from heterotree.data.tree import Tree
 from heterotree.data.tree_edit import match_taxa, prune
 from heterotree.errors import InputError
 from heterotree.formats.files import naming
-from heterotree.models.families import AUTOMATIC, is_automatic
+from heterotree.models.families import is_automatic
 from heterotree.models.frequencies import FLOOR
-from heterotree.models.grammar import parse_terms
 from heterotree.models.model import Model, make_model
 from heterotree.models.partitioned import PartitionedModel, part_counts, with_model
 from heterotree.runs.folder import Record
@@ -65,13 +66,17 @@ class ModelRequest:
     root_composition: lineages.RootComposition | None = None
     all_roots: bool = False
 
+    @cached_property
+    def _profiles(self) -> GivenProfiles | None:
+        return None if self.site_profiles is None else GivenProfiles(Path(self.site_profiles))
+
     @property
     def inputs(self) -> dict[str, Input]:
         """The files that the request names, for the run's identity."""
-        found = matrix_input(self.model) | site_profiles.inputs(self.model, self.site_profiles)
+        found = model_inputs(self.model) | (self._profiles.inputs if self._profiles else {})
         found |= partitions.inputs(self.partitions)
         for text in partitions.named_models(self.partitions):
-            found |= {f"matrix {file.path}": file for file in matrix_input(text).values()}
+            found |= {f"matrix {file.path}": file for file in model_inputs(text).values()}
         return found
 
     @property
@@ -97,6 +102,7 @@ class ModelRequest:
 
     def prepare(
         self,
+        checked: Model,
         kept: Alignment,
         source: Source,
         monitor: Monitor,
@@ -106,8 +112,12 @@ class ModelRequest:
         threads: int | None,
         keep_lengths: bool = False,
         plain: bool = False,
+        outgroup: Sequence[str] | None = None,
     ) -> Model:
-        """The model to fit, chosen if need be. With `plain`, `auto` gives no +NH and no mixture."""
+        """The model to fit: `checked`, which is from `check`, unless one is to be chosen.
+
+        With `plain`, `auto` gives no +NH and no mixture. A search would hold `outgroup` together.
+        """
         if self.partitions is not None:
             parts = partitions.load_parts(self.partitions, self.model, kept, source, monitor)
             texts = [part.text or self.model for part in parts]
@@ -126,10 +136,10 @@ class ModelRequest:
             return self._build_parts(parts, kept, source, monitor)
         if source.genes and len(source.genes.files) > 1 and os.path.isdir(source.name):
             monitor.note(f"The files share one model. For one each, add -p {source.name}.")
-        text = self.model
-        if self.site_profiles is None:
+        model = checked
+        if self.site_profiles is None and is_automatic(self.model):
             text = auto.choose_model(
-                text,
+                self.model,
                 kept,
                 monitor,
                 tree=tree,
@@ -137,16 +147,10 @@ class ModelRequest:
                 threads=threads,
                 keep_lengths=keep_lengths,
                 plain=plain,
+                outgroup=outgroup,
             )
-        model = self._build(text, kept, source)
+            model = self._build(text, kept, source)
         return site_profiles.resolve(model, kept, tree, seed, threads, monitor)
-
-    @property
-    def selects(self) -> bool:
-        """Whether one model will be chosen for the whole alignment, of any kind."""
-        return self.model.strip().upper() in AUTOMATIC and not (
-            self.partitions or self.site_profiles
-        )
 
     def add_selection(
         self, cost: Record, checked: Model, kept: Alignment, *, plain: bool = False
@@ -160,11 +164,11 @@ class ModelRequest:
         return auto.add_selection(cost, self.model, kept, plain=plain)
 
     def _build(self, text: str, kept: Alignment, source: Source) -> Model:
-        if self.site_profiles is None:
+        if self._profiles is None:
             model = prepare_model(text, kept, source)
         else:
             _check_taxa(kept, source)
-            model = site_profiles.model_with(text, self.site_profiles, kept)
+            model = self._profiles.model(text, kept)
         root = lineages.read_composition(self.root_composition)
         return lineages.apply_options(model, root, self.all_roots)
 
@@ -188,6 +192,16 @@ def _check_taxa(alignment: Alignment, source: Source) -> None:
         raise InputError(
             f"A tree needs at least 3 taxa, but {source.name} gives {alignment.num_taxa}. "
             "Add sequences, or filter fewer out."
+        )
+
+
+def check_some_data(alignment: Alignment, source: Source) -> None:
+    """With too few taxa that show anything, a search would return an arbitrary tree."""
+    known = np.array(alignment.alphabet.masks) != alignment.alphabet.unknown_mask
+    if (count := sum(bool(known[row].any()) for row in alignment.codes)) < 3:
+        raise InputError(
+            f"A tree needs at least 3 taxa with data, but {source.name} gives {count}; the others "
+            "hold only gaps and unknown states. Add sequences, or filter fewer sites out."
         )
 
 
@@ -244,12 +258,7 @@ def _check_reachable(model: Model, alignment: Alignment, numbers: Ints) -> None:
         )
 
 
-def matrix_input(model: str) -> dict[str, Input]:
-    """The matrix file that the model string names, if any, since it is an input of the run."""
-    with suppress(InputError):  # A bad string gets its full message from make_model.
-        if os.path.isfile(first := parse_terms(model)[0].text):
-            return {"matrix": Input.of_file(Path(first))}
-    return {}
+matrix_input = model_inputs  # until its last users have changed
 
 
 def check_outgroup(outgroup: list[str] | None, names: Sequence[str], run: Run) -> None:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -164,11 +164,9 @@ def place_root(
     return tree
 
 
-def format_sites(columns: Sequence[str], values: Floats) -> Iterator[str]:
-    """A table with a row for each site. `values` is indexed by column, then site."""
-    yield "\t".join(["site", *columns]) + "\n"
-    for site, row in enumerate(values.T, 1):
-        yield "\t".join(map(str, [site, *row.tolist()])) + "\n"
+def _format_rates(rates: Floats) -> Iterator[str]:
+    yield "site\trate\n"
+    yield from (f"{site}\t{rate}\n" for site, rate in enumerate(rates.tolist(), 1))
 
 
 def read_sites(path: Path) -> Floats:
@@ -189,7 +187,7 @@ def write_fit(
     """`profiles` are the fit's `site_profiles`."""
     run.monitor.log(f"Log-likelihood {record['log_likelihood']:.4f} under {record['fixed_model']}")
     run.write(TREE_FILE, record["tree"] + "\n")
-    run.write(RATES_FILE, format_sites(["rate"], rates[None]))
+    run.write(RATES_FILE, _format_rates(rates))
     if run.path:
         lineages.write(run, record, states)
     if "partitions" in record:

@@ -1,25 +1,25 @@
 """Frequencies for each site: from a file, from a `bayes` run, or from a mixture (+PMSF)."""
 
 import re
-from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from heterotree.api.inputs import FilePath, burnin_count
+from heterotree.api.inputs import burnin_count
 from heterotree.api.run import Run
 from heterotree.data.alignment import Alignment
 from heterotree.data.arrays import Floats
 from heterotree.data.tree import Tree
 from heterotree.errors import InputError
 from heterotree.formats.profiles import format_for_iqtree, read_site_profiles
-from heterotree.methods.bayes.storage import load_posterior
+from heterotree.methods.bayes.storage import Posterior, load_posterior
 from heterotree.models.additions import sort_additions
 from heterotree.models.families import AUTOMATIC, default_model
 from heterotree.models.grammar import parse_terms
 from heterotree.models.mixture import MixtureModel, SiteModel, hold_exchange
 from heterotree.models.model import Model, make_model
-from heterotree.models.profile_sets import profile_file
 from heterotree.runs.folder import Folder
 from heterotree.runs.identity import Input
 from heterotree.runs.monitor import Monitor
@@ -29,57 +29,60 @@ _REPLACED = "profiles", "frequencies", "site profiles"
 _GUIDE_RUN = 10**6  # keeps the guide's checkpoints and random numbers apart from the search's
 
 
-def inputs(model: str, given: FilePath | None) -> dict[str, Input]:
-    """The files of profiles that a request names."""
-    found = {}
-    with suppress(InputError):  # A bad string gets its full message from make_model.
-        for file in filter(None, map(profile_file, parse_terms(model)[1:])):
-            if file[0].is_file():
-                found["profiles"] = Input.of_file(file[0])
-    if given is not None and Path(given).is_dir():
-        found["site_profiles"] = Input(load_posterior(Path(given)).digest, Path(given))
-    elif given is not None and Path(given).is_file():
-        found["site_profiles"] = Input.of_file(Path(given))
-    return found
+@dataclass(frozen=True)
+class GivenProfiles:
+    """The file of profiles, or the folder of a run, that `--site-profiles` names."""
 
+    path: Path
 
-def model_with(text: str, given: FilePath, alignment: Alignment) -> Model:
-    """The model `text` with the profiles of a file, or of a run, which also settles `auto`."""
-    path, alphabet, exchange = Path(given), alignment.alphabet, None
-    automatic = text.strip().upper() in AUTOMATIC
-    cautions = []
-    if path.is_dir():
-        profiles, exchange, converged = _of_run(path, alignment)
-        if not converged:
-            cautions.append(
-                f"The chains of {path} have not converged, so its profiles are provisional."
+    @cached_property
+    def _posterior(self) -> Posterior:
+        return load_posterior(self.path)
+
+    @property
+    def inputs(self) -> dict[str, Input]:
+        if self.path.is_dir():
+            return {"site_profiles": Input(self._posterior.digest, self.path)}
+        return {"site_profiles": Input.of_file(self.path)} if self.path.is_file() else {}
+
+    def model(self, text: str, alignment: Alignment) -> Model:
+        """The model `text` with the profiles of a file, or of a run, which also settles `auto`."""
+        path, alphabet, exchange = self.path, alignment.alphabet, None
+        automatic = text.strip().upper() in AUTOMATIC
+        cautions = []
+        if path.is_dir():
+            profiles, exchange, converged = _of_run(path, self._posterior, alignment)
+            if not converged:
+                cautions.append(
+                    f"The chains of {path} have not converged, so its profiles are provisional."
+                )
+        else:
+            profiles = read_site_profiles(path, alphabet.states)
+        if len(profiles) != alignment.num_sites:
+            raise InputError(
+                f"{path} has profiles for {len(profiles):,} sites, but {alignment.num_sites:,} are "
+                "analysed. Give one for each site that is left after filtering."
             )
-    else:
-        profiles = read_site_profiles(path, alphabet.states)
-    if len(profiles) != alignment.num_sites:
-        raise InputError(
-            f"{path} has profiles for {len(profiles):,} sites, but {alignment.num_sites:,} are "
-            "analysed. Give one for each site that is left after filtering."
-        )
-    if automatic:
-        text = default_model(alphabet) if exchange is None else "GTR+G4"
-    text = re.sub(r"(?i)\+\s*SSF\b", "", text)
-    model = make_model(text, alphabet, alignment.code_counts().astype(float), alignment)
-    if model.lineages is not None or model.ascertainment:
-        raise InputError(f"--site-profiles cannot be combined with {model.name}; try LG+G4.")
-    if isinstance(model, MixtureModel):  # IQ-TREE's users repeat the mixture that made the file
-        model = model.plain
-    additions = sort_additions(parse_terms(text)[1:])
-    if not automatic and (
-        unused := [additions[role].text for role in _REPLACED if role in additions]
-    ):
-        cautions.append(f"--site-profiles takes the place of +{'+'.join(unused)} in the model.")
-    return SiteModel(hold_exchange(model, exchange), profiles, None, cautions)
+        if automatic:
+            text = default_model(alphabet) if exchange is None else "GTR+G4"
+        text = re.sub(r"(?i)\+\s*SSF\b", "", text)
+        model = make_model(text, alphabet, alignment.code_counts().astype(float), alignment)
+        if model.lineages is not None or model.ascertainment:
+            raise InputError(f"--site-profiles cannot be combined with {model.name}; try LG+G4.")
+        if isinstance(model, MixtureModel):  # IQ-TREE's users repeat the mixture that made the file
+            model = model.plain
+        additions = sort_additions(parse_terms(text)[1:])
+        if not automatic and (
+            unused := [additions[role].text for role in _REPLACED if role in additions]
+        ):
+            cautions.append(f"--site-profiles takes the place of +{'+'.join(unused)} in the model.")
+        return SiteModel(hold_exchange(model, exchange), profiles, None, cautions)
 
 
-def _of_run(folder: Path, alignment: Alignment) -> tuple[Floats, Floats, bool]:
+def _of_run(
+    folder: Path, posterior: Posterior, alignment: Alignment
+) -> tuple[Floats, Floats, bool]:
     """A run's mean profiles and relative exchangeabilities, and whether it has converged."""
-    posterior = load_posterior(folder)
     record = Folder(folder).result({"files": []})
     if not posterior.model.is_mixture:
         raise InputError(f"{folder} is a run of {posterior.model.name}, which has one profile.")

@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from heterotree.cli.likelihood import (
-    TREE,
     AllRoots,
     Model,
     Outgroup,
@@ -15,6 +14,7 @@ from heterotree.cli.likelihood import (
 from heterotree.cli.options import (
     ALL_DATA,
     DEFAULT_OUTPUT,
+    TREE,
     Data,
     DryRun,
     Output,

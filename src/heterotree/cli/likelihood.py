@@ -5,13 +5,14 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from heterotree.cli.options import MODEL
+from heterotree.cli.options import TREE as TREE  # until its last users have changed
+
 Alignment = Annotated[
     Path,
     Parameter(help="FASTA, PHYLIP, NEXUS, Clustal or Stockholm, compressed or not; or a folder."),
 ]
-Model = Annotated[
-    str, Parameter(name=["--model", "-m"], help="Such as GTR+F+G4, LG+G4 or GTR+NHS+G4.")
-]
+Model = Annotated[str, MODEL, Parameter(help="Such as GTR+F+G4, LG+G4 or GTR+NHS+G4.")]
 Outgroup = Annotated[
     str | None,
     Parameter(help="Root on these taxa: A,B or a file of names. A +NH search keeps them together."),
@@ -20,9 +21,6 @@ RootComposition = Annotated[
     str | None, Parameter(help="With +NH: fix the root's G+C content (0.6) or all its frequencies.")
 ]
 AllRoots = Annotated[bool, Parameter(help="With +NH: tabulate the root's fit on every branch.")]
-TREE = Parameter(name=["--tree", "-t"])
-
-
 Partitions = Annotated[
     Path | None,
     Parameter(

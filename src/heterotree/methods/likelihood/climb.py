@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from heterotree.data.arrays import Bools, Floats, Ints
-from heterotree.data.planted import PlantedTree, Topology
+from heterotree.data.planted import PlantedTree
 from heterotree.methods.likelihood.engine import Engine
 from heterotree.methods.likelihood.fusion import Fusion
 from heterotree.methods.likelihood.optimize import optimize
@@ -35,13 +35,14 @@ USUAL = Reach(radius=12, per_side=4, per_node=3, spread=2)
 WIDE = Reach(radius=25, per_side=12, per_node=8, spread=2)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Climber:
     """Parsimony, the `guide`, proposes moves; the likelihood decides."""
 
     engine: Engine
     guide: Fitch
     rng: np.random.Generator
+    met_another_peak: bool = False  # whether it was given two different trees to fuse
 
     def climb(
         self,
@@ -49,7 +50,7 @@ class Climber:
         reach: Reach,
         *,
         joints: Bools | None = None,
-        settled: Topology | None = None,
+        settled: Scored | None = None,
         rounds: int = 1000,
     ) -> Scored:
         """Make improving moves until none is left at `joints` (default all) or near a move.
@@ -60,10 +61,14 @@ class Climber:
         for _ in range(rounds):
             before = current.tree
             if settled is not None:
-                joints = joints & before.topology.near_differences(settled, reach.spread)
+                joints = joints & before.topology.near_differences(
+                    settled.tree.topology, reach.spread
+                )
             moves, lengths = self._ranked_moves(current, joints, reach, _LEAST_GAIN)
             make = partial(_regraft_some, before, moves, lengths)
-            moved = self._try_together(current, np.arange(len(moves)), make, 0.1, 2)
+            moved = self._try_together(current, np.arange(len(moves)), make, 0.1, 2, settled)
+            if moved is settled:
+                return moved
             if moved is current:
                 break
             current = moved
@@ -71,15 +76,18 @@ class Climber:
         return current
 
     def climb_unguided(self, current: Scored) -> Scored:
-        """Move long branches until the likelihood finds no better place for any."""
+        """Move long branches until the likelihood finds no better place for any, then leap."""
         while True:
             fixed_root, held = self.guide.fixed_root, self.guide.constraint
             allows = None if held is None else partial(held.allows, current.tree.topology)
-            moves, gains, lengths = walk_long_branches(self.engine, current, fixed_root, allows)
+            moves, gains, lengths = walk_long_branches(
+                self.engine, current, _NEAR_MISS, fixed_root, allows
+            )
             make = partial(_regraft_some, current.tree, moves, lengths)
             moved = self._try_together(current, gains_above(gains, 5 * _LEAST_GAIN), make, 0.1, 2)
             if moved is current:
-                return current
+                close = gains_above(gains, _NEAR_MISS)
+                return self._leap(current, moves[close], lengths[close])
             current = self._climb_on(moved, current)
 
     def _climb_on(self, changed: Scored, before: Scored) -> Scored:
@@ -90,6 +98,7 @@ class Climber:
         """Give the better tree the regions that the other resolves better, and climb on."""
         if other.tree.topology.same_as(best.tree.topology):
             return best
+        self.met_another_peak = True
         if other.log_likelihood > best.log_likelihood + _LEAST_GAIN:
             best, other = self.settle(other), best
         fusion = Fusion(self.engine, best, other)
@@ -108,6 +117,16 @@ class Climber:
             donor, made = tree.regraft(moves, lengths)
             best = self.fuse(best, self.fit_rival(best, donor))
             moves, lengths = moves[~made], lengths[~made]
+        return best
+
+    def _leap(self, best: Scored, moves: Ints, lengths: Floats) -> Scored:
+        """Climb on from near misses beyond an NNI: a subtree that leaves may free another."""
+        tree, waiting = best.tree, np.flatnonzero(~_is_interchange(best.tree, moves))
+        for _ in range(2):
+            if len(waiting):
+                donor, made = _regraft_some(tree, moves, lengths, waiting)
+                rival = self.climb(self.fit_rival(best, donor), WIDE, settled=best, rounds=4)
+                best, waiting = self.fuse(best, rival), waiting[~np.isin(waiting, made)]
         return best
 
     def fit_rival(self, best: Scored, tree: PlantedTree) -> Scored:
@@ -141,18 +160,32 @@ class Climber:
         make: Callable[[Ints], tuple[PlantedTree, Ints]],
         tolerance: float,
         steps: int,
+        known: Scored | None = None,
     ) -> Scored:
         """Make the changes, which come best first. If together they do harm, try the better half.
 
-        `make` returns the changed tree, and the changes that it could make at once.
+        `make` returns the changed tree, and the changes that it could make at once. If that is
+        the `known` tree, it need not be fitted again.
         """
         while len(changes):
             tree, changes = make(changes)
-            tried = optimize(self.engine, current.with_tree(tree), tolerance=tolerance, steps=steps)
+            tried = current.with_tree(tree)
+            if known and tree.topology.same_as(known.tree.topology):
+                tried = known
+            else:
+                tried = optimize(self.engine, tried, tolerance=tolerance, steps=steps)
             if tried.log_likelihood > current.log_likelihood + _LEAST_GAIN / 4:
                 return tried
             changes = changes[: len(changes) // 2]
         return current
+
+
+def _is_interchange(tree: PlantedTree, moves: Ints) -> Bools:
+    """Which moves pass just one node (NNI)."""
+    onward = tree.topology.onward
+    nearest = onward[onward[moves[:, 0]]].reshape(len(moves), 4) % len(tree.lengths)
+    found: Bools = (nearest == moves[:, 1:]).any(1)
+    return found
 
 
 def _regraft_some(

@@ -7,6 +7,8 @@ from heterotree.data.patterns import find_patterns
 from heterotree.models.model import Model
 from heterotree.runs.executor import available_cpus
 
+MAX_BIONJ_TAXA = 3000  # for a start of the search: its time grows with the cube
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -60,7 +62,29 @@ def plan(
         # A mixture's lineages are fitted on three of its profiles for each site.
         share = 3 / getattr(model, "count", 3)
         sweeps += share * (600 + sweeps * search + 200 * taxa * all_roots) + 60 * model.is_mixture
-    states = model.alphabet.size
-    per_taxon = model.num_classes * states * (300 * threads + 200 * states)
-    memory = 220e6 + 8 * alignment.codes.size + (per_taxon + 80e3 * search) * taxa
-    return Plan(steps, 0.5 + sweeps * _sweep_seconds(cells, model) / threads, memory / 1e6, threads)
+    seconds = 0.5 + sweeps * _sweep_seconds(cells, model) / threads
+    return Plan(
+        steps, seconds, megabytes(alignment, model, search, threads, cells // taxa), threads
+    )
+
+
+def megabytes(
+    alignment: Alignment,
+    model: Model,
+    search: bool,
+    threads: int | None,
+    patterns: int | None = None,
+) -> float:
+    """The peak memory of one process. Unless told, it takes every site for a pattern of its own."""
+    (taxa, sites), states = alignment.codes.shape, model.alphabet.size
+    patterns, profiles = patterns or sites, getattr(model, "count", 1)
+    threads = choose_threads(threads, taxa * patterns, model)
+    # A mixture runs one profile at a time, but keeps each pattern's posterior for all.
+    per_taxon = model.num_classes / profiles * states * (300 * threads + 200 * states)
+    per_taxon += 30e3 * search + 32 * taxa * (search and taxa <= MAX_BIONJ_TAXA)
+    if model.lineages is not None:  # the eigensystems of every branch, for several trees
+        per_taxon += 800 * profiles * states**2
+    per_pattern = 24 * profiles
+    if model.is_mixture and profiles == 1:  # an eigensystem for each pattern, in both precisions
+        per_pattern += 12 * states * (states + 5)
+    return float(180e6 + 4 * taxa * sites + per_taxon * taxa + per_pattern * patterns) / 1e6

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from heterotree.data.arrays import Codes, Floats, Ints
 from heterotree.data.patterns import Patterns
 from heterotree.kernels import opcodes as op
-from heterotree.kernels.buffers import aligned_zeros
+from heterotree.kernels.buffers import work_space
 from heterotree.kernels.compiler import VECTOR_BYTES
 from heterotree.kernels.link import fill_propagators, link
 from heterotree.kernels.spectra import fill_factors, fill_generators
@@ -232,9 +232,7 @@ class Engine:
         return sums, sites
 
     def _buffer(self, name: object, size: int) -> NDArray[Any]:
-        if name not in self._buffers or len(self._buffers[name]) < size:
-            self._buffers[name] = aligned_zeros((size + size // 4,), self.dtype)
-        return self._buffers[name]
+        return work_space(self._buffers, name, size, self.dtype)
 
     def _prepare(self, spectrum: Spectrum) -> tuple[NDArray[Any], ...]:
         """The factors from which `fill_propagators` makes each kind, and the generators."""

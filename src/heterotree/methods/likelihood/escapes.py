@@ -71,6 +71,4 @@ def _climb_and_fuse(
     tree: PlantedTree, climber: Climber, best: Scored, reach: Reach, rounds: int
 ) -> Scored:
     rival = climber.fit_rival(best, tree)
-    return climber.fuse(
-        best, climber.climb(rival, reach, settled=best.tree.topology, rounds=rounds)
-    )
+    return climber.fuse(best, climber.climb(rival, reach, settled=best, rounds=rounds))

@@ -31,11 +31,8 @@ def mean_rates(engine: Engine, tree: PlantedTree, process: Process) -> Floats:
         joint: JointProcess = process  # type: ignore[assignment]
         return np.concatenate(engine.map(lambda k, part: mean_rates(part, tree, joint.parts[k])))
     if isinstance(engine, ProfileEngine) and len(process.root) > 1:
-        spectrum, means = make_spectrum(process), np.zeros(len(engine.weights))
-        for share in engine.by_profile(engine.posteriors_on(tree, spectrum)[1], spectrum):
-            own = mean_rates(share.engine, tree, share.spectrum.process)
-            means[share.patterns] += share.posteriors * own
-        return means
+        spectrum = make_spectrum(process)
+        return mixture_rates(engine, tree, spectrum, engine.posteriors_on(tree, spectrum)[1])
     engine = engine.unconditioned()
     alone = (
         make_spectrum(replace(process, rates=rate, weights=np.ones(1)))
@@ -45,6 +42,17 @@ def mean_rates(engine: Engine, tree: PlantedTree, process: Process) -> Floats:
     posterior = np.exp(logs - logs.max(0)) * process.weights[:, None]
     rates: Floats = process.rates @ posterior / posterior.sum(0)
     return rates
+
+
+def mixture_rates(
+    engine: ProfileEngine, tree: PlantedTree, spectrum: Spectrum, posteriors: Floats
+) -> Floats:
+    """The same from the `posteriors` by (profile, pattern)."""
+    means = np.zeros(len(engine.weights))
+    for share in engine.by_profile(posteriors, spectrum):
+        own = mean_rates(share.engine, tree, share.spectrum.process)
+        means[share.patterns] += share.posteriors * own
+    return means
 
 
 @dataclass(frozen=True, eq=False)

@@ -125,7 +125,7 @@ def search(
     best = best_of(*ends)
     if model.nested():  # on the final tree another peak of the model may be the highest
         key = f"refit{seeds[0][1]}"
-        best = best_of(best, Fitter(engine, monitor, key).fit(best.tree, model, 0.002))
+        best = best_of(best, Fitter(engine, monitor, key).fit(best.tree, model, 0.02))
     return best.with_tree(duplicates.restore(best.tree)), list(traces)
 
 

@@ -111,6 +111,19 @@ def from_shifts(
     return choose_shrinkage(engine, refit(engine, start, 0.05, free), free, inherits=False)
 
 
+def relevel(engine: Engine, best: Scored, free: Bools) -> Scored:
+    """Under a model with levels, also assign them afresh, and keep the better fit.
+
+    Levels that were chosen on another tree hold each other in place, since only one changes at
+    a time.
+    """
+    lineages = best.model.lineages
+    if lineages is None or lineages.kind != "levels":
+        return best
+    shared = best.values[: len(best.values) - lineages.box.size]
+    return best_of(best, first_fit(engine, best.tree, best.model, shared, free))
+
+
 def _cluster(shifts: Floats, weights: Floats, count: int) -> Floats:
     """Weighted k-means, from equal slices along the direction of greatest spread."""
     weights = weights + 1e-9
@@ -127,7 +140,7 @@ def _cluster(shifts: Floats, weights: Floats, count: int) -> Floats:
 
 def thorough_fit(engine: Engine, start: Scored, free: Bools) -> Scored:
     """Also try the root near both ends of its own branch, where the likelihood often peaks."""
-    best = refit(engine, start, 0.02, free)
+    best = relevel(engine, refit(engine, start, 0.02, free), free)
     sides, trials = best.tree.topology.kids[-1], [best]
     for share in (0.03, 0.5, 0.97) if free[sides].all() else ():
         lengths = best.tree.lengths.copy()

@@ -10,7 +10,7 @@ from heterotree.data.arrays import Floats
 from heterotree.data.patterns import Patterns, distinct_rows
 from heterotree.data.tree import Tree
 from heterotree.methods.likelihood.engine import Engine
-from heterotree.methods.likelihood.gradient import mean_rates
+from heterotree.methods.likelihood.gradient import mixture_rates
 from heterotree.methods.likelihood.list_engine import ListEngine, ProfileLists
 from heterotree.methods.likelihood.problem import Problem
 from heterotree.methods.likelihood.profile_engine import ProfileEngine
@@ -114,7 +114,7 @@ class MixtureProblem(Problem):
         model, sites = scored.model, self.pattern_of_site
         assert isinstance(model, MixtureModel)
         scored, logs, shares = self.settle(scored, exact=True)
-        rates = mean_rates(self.quick_engine(), scored.tree, scored.spectrum.process)
+        rates = mixture_rates(self.exact_engine, scored.tree, scored.spectrum, shares)
         return Fit(
             tree,
             scored.log_likelihood,

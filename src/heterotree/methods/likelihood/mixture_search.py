@@ -9,14 +9,15 @@ from heterotree.methods.likelihood import homogeneous
 from heterotree.methods.likelihood.constrained import constraint_of
 from heterotree.methods.likelihood.fitting import Fitter
 from heterotree.methods.likelihood.mixture_problems import MixtureProblem
+from heterotree.methods.likelihood.optimize import optimize
 from heterotree.methods.likelihood.problem import Problem
-from heterotree.methods.likelihood.rivals import Rivals, is_allowed, with_rivals
+from heterotree.methods.likelihood.rivals import Rivals, with_gains
 from heterotree.methods.likelihood.scored import Scored, best_of
 from heterotree.models.mixture import MixtureModel
 from heterotree.models.model import Model
 from heterotree.runs.monitor import Monitor
 
-_MOST_ROUNDS = 20
+_MOST_ROUNDS, _MOST_CHECKS = 20, 3
 _ROUGH = 0.1  # in lnL
 
 
@@ -35,7 +36,7 @@ def search_unrooted(
         best, traces = homogeneous.search(problem, model, start, fast, [seed], monitor, patience)
         return best, traces[0]
     assert isinstance(problem, MixtureProblem)
-    run, constraint = seed[1], constraint_of(problem, rooted=False)
+    run, constraint = seed[1], constraint_of(problem)
     fitter = Fitter(problem.quick_engine(), monitor, f"mixture{run}")
     plain, _ = homogeneous.search(problem, model.plain, start, True, [seed], monitor)
     # One profile may lead away from the given trees, so they compete as they are too.
@@ -54,9 +55,8 @@ def search_unrooted(
         brief = fast or turn > 1
         tree = homogeneous.search(near, state.model, starts, brief, stream, monitor, 1)[0].tree
         if tree.topology.same_as(best.tree.topology):
-            tree = _best_neighbour(
-                problem, best, Rivals(near.quick_engine(), state, (fitter.engine, best))
-            )
+            rivals = Rivals(near.quick_engine(), state, (fitter.engine, best)).every_neighbour()
+            tree = with_gains(best.tree, rivals, _ROUGH, constraint, False)
         if tree is best.tree:
             break
         rival = fitter.run(best.with_tree(tree), str(turn), _ROUGH)
@@ -67,9 +67,17 @@ def search_unrooted(
     return fitter.run(best, "end", 0.002), trace
 
 
-def _best_neighbour(problem: Problem, best: Scored, rivals: Rivals) -> PlantedTree:
-    """The tree itself, unless the mixture finds a gain in an NNI that the stand-in turned down."""
-    constraint = constraint_of(problem, rooted=False)
-    found = (rival for batch, _ in rivals.neighbours() for rival in batch if rival.gain > _ROUGH)
-    allowed = [rival for rival in found if is_allowed(best.tree, rival, constraint, False)]
-    return with_rivals(best.tree, [max(allowed, key=lambda r: r.gain)]) if allowed else best.tree
+def climb_exactly(problem: MixtureProblem, scored: Scored) -> PlantedTree:
+    """Let the mixture itself, at the values of `scored`, decide each NNI that may win."""
+    for _ in range(_MOST_CHECKS):
+        near, state = problem.near_problem(scored)
+        engine = near.quick_engine()
+        host = optimize(engine, state, tolerance=0.02)
+        rivals = Rivals(engine, host, (problem.quick_engine(), scored), quick=True)
+        tree = with_gains(
+            host.tree, rivals.every_neighbour(), _ROUGH, constraint_of(problem), False
+        )
+        if tree is host.tree:
+            break
+        scored = scored.with_tree(tree)
+    return tree

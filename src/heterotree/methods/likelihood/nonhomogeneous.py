@@ -33,7 +33,7 @@ from heterotree.runs.monitor import Monitor
 
 _RIVALS = 3  # other rootings whose fits are finished, for the table
 _CONTENDER = 15.0  # in lnL: a tree further behind is not worth a thorough fit
-_FEW_TAXA = 30  # up to here, all compositions are refitted for each close NNI
+_FEW_TAXA = 30  # up to here, each close NNI gets a refit of its own
 _CLOSE = 2.0  # in lnL: a rival this near may still win
 
 
@@ -123,19 +123,22 @@ class Analysis:
             if engine.stands_in:
                 end = self._no_worse(self._judged(engine, end), first)
                 trace = [first.log_likelihood, end.log_likelihood]
-            if patience and (len(self.problem.names) <= _FEW_TAXA or engine.stands_in):
-                climb = partial(self.climb_neighbours, end, bool(outgroup))
+            if patience:
+                many = len(self.problem.names) > _FEW_TAXA and not engine.stands_in
+                climb = partial(self.climb_neighbours, end, bool(outgroup), together=many)
                 end = self._stage(f"neighbours{seed[1]}", climb)
             ends.append(end)
             traces.append(trace)
         return best_of(*ends), traces
 
-    def climb_neighbours(self, start: Scored, fixed_root: bool) -> Scored:
+    def climb_neighbours(self, start: Scored, fixed_root: bool, together: bool = False) -> Scored:
         constraint = constraint_of(self.problem, rooted=True)
 
         def climb(engine: Engine, best: Scored) -> Scored:
             if not engine.stands_in:
-                return climb_with_compositions(engine, best, constraint, fixed_root)
+                return climb_with_compositions(
+                    engine, best, constraint, fixed_root, together=together
+                )
             best = lineage_fit.refit(engine, best, 0.05)  # or rivals would win by being refitted
             return climb_with_compositions(engine, best, constraint, fixed_root, self.engine)
 
@@ -247,8 +250,21 @@ class Analysis:
             walked_from, best = best, best_of(*fitted.values())
             if best is walked_from or everywhere:
                 break
-        ends = [self._judged(engine, end) for end in fitted.values()]
+        ends = list(fitted.values())
+        if engine.stands_in:  # which suits one rooting, and has the others' peaks in other places
+            ends = [
+                self._stage(f"full{place}", partial(self._in_full, end))
+                for place, end in fitted.items()
+            ]
         return sorted(ends, key=lambda other: -other.log_likelihood)
+
+    def _in_full(self, rooting: Scored) -> Scored:
+        free = rooting.tree.open
+        fitted = lineage_fit.refit(self.engine, rooting, 0.05, free)
+        fresh = self._near(fitted, partial(lineage_fit.relevel, free=free))
+        if fresh.log_likelihood < fitted.log_likelihood + _CLOSE / 10:
+            return fitted
+        return lineage_fit.refit(self.engine, fresh, 0.05, free)
 
     def draw(self, best: Scored, real: Bools) -> tuple[Tree, Ints]:
         """The canonical tree with its compositions, and its node for each planted one."""
@@ -292,4 +308,5 @@ class Analysis:
 def _finish_rival(engine: Engine, rival: Scored, close: bool) -> Scored:
     if close:
         return lineage_fit.thorough_fit(engine, rival, rival.tree.open)
-    return lineage_fit.refit(engine, rival, 0.02, rival.tree.open)
+    free = rival.tree.open
+    return lineage_fit.relevel(engine, lineage_fit.refit(engine, rival, 0.02, free), free)

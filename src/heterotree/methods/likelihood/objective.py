@@ -38,7 +38,7 @@ class Objective:
 
     def __init__(self, engine: Engine, start: Scored, shared: bool, free: Bools) -> None:
         model, tree = start.model, start.tree
-        self.shared, self.free = shared and len(model.start) > 0, free
+        self.engine, self.shared, self.free = engine, shared and len(model.start) > 0, free
         self.shifting = model.lineages is not None and model.lineages.kind != "levels"
         self.nodes, self.sites = len(free), float(engine.weights.sum())
         self._gradient = TreeGradient(

@@ -66,7 +66,7 @@ def ascend(
     history: History = deque(state["history"], maxlen=_MEMORY)
     for step in range(state["step"], steps):
         monitor.save(key, _state(point.scored, list(history), calm, step))
-        monitor.progress("Fitting", step, None, f"lnL {point.scored.log_likelihood:.2f}")
+        monitor.progress("Fitting", step, None, shown_score(objective.engine, point.scored))
         move = _propose(objective, point, history)
         promised = float(point.slope @ move)
         # Along a ridge in the model's parameters, one small promise proves little. A tiny one
@@ -87,6 +87,11 @@ def ascend(
         point = better
     monitor.save(key, _state(point.scored, [], 0, steps))
     return point.scored
+
+
+def shown_score(engine: Engine, scored: Scored) -> str:
+    """For the progress line. A stand-in's score would pass for the model's."""
+    return "" if engine.stands_in else f"lnL {scored.log_likelihood:.2f}"
 
 
 def _state(at: Scored, history: list[tuple[Floats, Floats]], calm: int, step: int) -> State:

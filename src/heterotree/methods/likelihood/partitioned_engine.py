@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from heterotree.data.arrays import Floats, Ints
 from heterotree.data.patterns import Patterns
-from heterotree.kernels.buffers import aligned_zeros
+from heterotree.kernels.buffers import work_space
 from heterotree.methods.likelihood.engine import Engine, Outcome, Precision, Program
 from heterotree.methods.likelihood.spectrum import JointSpectrum
 from heterotree.models.propagators import Spectrum
@@ -49,10 +49,7 @@ class _PartEngine(Engine):
 
     def _buffer(self, name: object, size: int) -> NDArray[Any]:
         buffers: dict[object, NDArray[Any]] = vars(self.space)  # type: ignore[assignment]
-        key = "matrices" if name == "matrices" else "slots"
-        if key not in buffers or len(buffers[key]) < size:
-            buffers[key] = aligned_zeros((size + size // 4,), self.dtype)
-        return buffers[key]
+        return work_space(buffers, "matrices" if name == "matrices" else "slots", size, self.dtype)
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,6 +3,7 @@
 import copy
 from dataclasses import replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -30,17 +31,17 @@ class Problem:
         self._ascertainment = model.ascertainment
         self._threads = choose_threads(threads, self.patterns.codes.size, model)
 
-    def rooted(self) -> "Problem":
+    def rooted(self) -> Self:
         """The same with a taxon 0 that has no data, to mark the root."""
         patterns = self.patterns
         codes = np.pad(patterns.codes, ((1, 0), (0, 0)), constant_values=patterns.num_states)
         return self._with(replace(patterns, codes=codes))
 
-    def reweighted(self, weights: Floats) -> "Problem":
+    def reweighted(self, weights: Floats) -> Self:
         """The same with another weight for each pattern, which may be 0."""
         return self._with(replace(self.patterns, weights=weights))
 
-    def _with(self, patterns: Patterns) -> "Problem":
+    def _with(self, patterns: Patterns) -> Self:
         other = copy.copy(self)
         vars(other).pop("exact_engine", None)
         other.patterns = patterns

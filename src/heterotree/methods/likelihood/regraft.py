@@ -79,7 +79,11 @@ def _score(
 
 
 def walk_long_branches(
-    engine: Engine, current: Scored, fixed_root: bool, allows: Callable[[Ints], Bools] | None = None
+    engine: Engine,
+    current: Scored,
+    hopeless: float,
+    fixed_root: bool,
+    allows: Callable[[Ints], Bools] | None = None,
 ) -> tuple[Ints, Floats, Floats]:
     """Let the likelihood alone find places for the sides on the longest branches.
 
@@ -105,7 +109,7 @@ def walk_long_branches(
             front, moves = front[allowed], moves[allowed]
         if len(front) == 0:
             break
-        gains, fitted = score_moves(engine, current, moves, sweeps=3, hopeless=0.0)
+        gains, fitted = score_moves(engine, current, moves, sweeps=3, hopeless=hopeless)
         found.append((moves, gains, fitted))
         loss = -gains / (1 + sites * lengths[front[:, 0] % nodes])
         going_on = int(0.6 * topology.num_tips * 0.85**depth) + 4

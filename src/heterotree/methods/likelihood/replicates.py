@@ -12,13 +12,14 @@ from heterotree.data.tree_edit import prune
 from heterotree.methods.likelihood import homogeneous, nonhomogeneous
 from heterotree.methods.likelihood.analysis import make_problem, scored_of
 from heterotree.methods.likelihood.mixture_problems import MixtureProblem
+from heterotree.methods.likelihood.mixture_search import climb_exactly
 from heterotree.methods.likelihood.problem import Problem
 from heterotree.methods.likelihood.result import Fit
 from heterotree.methods.likelihood.sharing import for_many
 from heterotree.models.model import Model
 from heterotree.runs.monitor import Monitor, State
 from heterotree.runs.saved import map_saved
-from heterotree.statistics.branch_support import collapse
+from heterotree.statistics.node_splits import collapse
 from heterotree.statistics.resampling import Resampler, Scheme
 
 LEAST_CHANGES = 0.1  # expected over all sites: a branch with fewer counts as of length zero
@@ -63,29 +64,38 @@ def replicate_tree(problem: Problem, planted: PlantedTree, sites: float) -> Tree
 
 
 class _Searcher:
-    """A replicate's search is that of `infer` without its escapes. It never sees the best tree."""
+    """A replicate's search is that of `infer` without its escapes.
+
+    Only a mixture's sees the best tree, on which its stand-in is made. The mixture itself then
+    decides the close calls.
+    """
 
     def __init__(self, job: Job, threads: int | None) -> None:
         self.problem, self._model = job.problem(threads), job.model
         self._resampler, self._outgroup = job.resampler(), job.outgroup
         if isinstance(self.problem, MixtureProblem) and job.model.lineages is None:
-            scored = scored_of(self.problem, job.model, job.fit)
-            self.problem, state = self.problem.near_problem(scored)
-            self._model = state.model
+            self._best = scored_of(self.problem, job.model, job.fit)
+            self._near, self._held = self.problem.near_problem(self._best)
 
     def search(self, task: tuple[Scheme, int]) -> State:
         (scheme, replicate), model, silent = task, self._model, Monitor()
         weights = self._resampler.pattern_weights(self.problem.pattern_of_site, replicate, scheme)
         problem = self.problem.reweighted(weights)
         seeds = [(int(self._resampler.stream(replicate, scheme).integers(2**31)), 0)]
-        if model.lineages is None:
-            best, _ = homogeneous.search(problem, model, (), True, seeds, silent, patience=0)
+        quick = partial(
+            homogeneous.search, start=(), fast=True, seeds=seeds, monitor=silent, patience=0
+        )
+        if model.lineages is None and isinstance(problem, MixtureProblem):
+            rough, _ = quick(self._near.reweighted(weights), self._held.model)
+            tree = climb_exactly(problem, self._best.with_tree(rough.tree))
+        elif model.lineages is None:
+            tree = quick(problem, model)[0].tree
         else:
             analysis = nonhomogeneous.Analysis(problem, model, False, silent, "")
             best, _ = analysis.explore((), self._outgroup, True, seeds, patience=0)
             # Otherwise replicates would lean towards their start, the homogeneous model's tree.
-            best = analysis.climb_neighbours(best, self._outgroup is not None)
-        return {**best.tree.to_state(), "sites": float(np.sum(weights))}
+            tree = analysis.climb_neighbours(best, self._outgroup is not None).tree
+        return {**tree.to_state(), "sites": float(np.sum(weights))}
 
 
 def search_replicates(

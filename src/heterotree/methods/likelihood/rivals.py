@@ -61,32 +61,47 @@ def is_allowed(
     return constraint is None or constraint.obeyed_by(with_rivals(tree, [rival]).topology)
 
 
+def with_gains(
+    tree: PlantedTree,
+    rivals: Sequence[Rival],
+    least: float,
+    constraint: Constraint | None,
+    fixed_root: bool,
+) -> PlantedTree:
+    """The tree with the best rivals that gain more than `least` and do not touch, or itself."""
+    chosen, used = list[Rival](), set[int]()
+    for rival in (rivals[k] for k in gains_above(np.array([r.gain for r in rivals]), least)):
+        if used.isdisjoint(rival.nodes) and is_allowed(tree, rival, constraint, fixed_root):
+            chosen.append(rival)
+            used.update(rival.nodes)
+    return with_rivals(tree, chosen) if chosen else tree
+
+
 def climb_with_compositions(
     engine: Engine,
     best: Scored,
     constraint: Constraint | None,
     fixed_root: bool,
     exact: Engine | None = None,
+    *,
+    together: bool = False,
 ) -> Scored:
     """Make the NNIs that pay only once the compositions are refitted, which a climb misses.
 
-    If `engine` is a stand-in, the `exact` one decides.
+    If `engine` is a stand-in, the `exact` one decides. A refit for each NNI takes time in the
+    square of the taxa, so a large tree refits many `together`.
     """
 
     def score(scored: Scored) -> float:
         return (rescored(exact, scored) if exact else scored).log_likelihood
 
     while True:
-        tree, chosen, used = best.tree, list[Rival](), set[int]()
         rivals = Rivals(engine, best, (exact, best), quick=True) if exact else Rivals(engine, best)
-        found = [rival for batch, _ in rivals.neighbours() for rival in batch]
-        for rival in (found[k] for k in gains_above(np.array([r.gain for r in found]), _WORTH)):
-            if used.isdisjoint(rival.nodes) and is_allowed(tree, rival, constraint, fixed_root):
-                chosen.append(rival)
-                used.update(rival.nodes)
-        if not chosen:
+        found = rivals.neighbours_together() if together else rivals.every_neighbour()
+        tree = with_gains(best.tree, found, _WORTH, constraint, fixed_root)
+        if tree is best.tree:
             return best
-        moved = refit(engine, best.with_tree(with_rivals(tree, chosen)), 0.01)
+        moved = refit(engine, best.with_tree(tree), 0.01)
         if score(moved) < score(best) + _WORTH:
             return best
         best = moved
@@ -113,13 +128,31 @@ class Rivals:
         """The two other resolutions of each inner branch (NNI), with five branches refitted."""
         for donor in _interchanges(self.host.tree):
             rivals, sites = self.taken_from(donor, closely=not self._quick)
-            errors = np.sqrt(sites**2 @ self.engine.weights) + 1
-            reach = errors * (_MAY_WIN if self._quick else _CLOSE)
+            reach = self._errors(sites) * (_MAY_WIN if self._quick else _CLOSE)
             for k, rival in enumerate(rivals):
                 if (self._exact or rival.traits is not None) and rival.gain > -reach[k]:
                     sites[k] = self._second_look(rival)
                     rivals[k] = replace(rival, gain=sites[k] @ self.engine.weights)
             yield rivals, sites
+
+    def every_neighbour(self) -> list[Rival]:
+        return [rival for batch, _ in self.neighbours() for rival in batch]
+
+    def neighbours_together(self) -> list[Rival]:
+        """The NNIs that may win, with compositions from a few trees that each have many of them."""
+        found = []
+        for donor in _interchanges(self.host.tree):
+            rivals, sites = self.taken_from(donor)
+            behind = _MAY_WIN * self._errors(sites)
+            if close := [r for r, most in zip(rivals, behind, strict=True) if r.gain > -most]:
+                tree = with_rivals(self.host.tree, close)
+                fitted = refit(self.engine, self.host.with_tree(tree), 0.05, steps=15)
+                found += Rivals(self.engine, self.host).taken_from(fitted.tree)[0]
+        return found
+
+    def _errors(self, sites: Floats) -> Floats:
+        errors: Floats = np.sqrt(sites**2 @ self.engine.weights) + 1
+        return errors
 
     def taken_from(self, donor: PlantedTree, closely: bool = False) -> tuple[list[Rival], Floats]:
         """The regions that `donor` resolves otherwise, refitted within the host."""

@@ -14,10 +14,12 @@ from heterotree.data.constraint import Constraint
 from heterotree.data.planted import PlantedTree
 from heterotree.methods.likelihood import escapes
 from heterotree.methods.likelihood.climb import USUAL, WIDE, Climber
+from heterotree.methods.likelihood.cost import MAX_BIONJ_TAXA
 from heterotree.methods.likelihood.engine import Engine
 from heterotree.methods.likelihood.fitting import Fitter
 from heterotree.methods.likelihood.gradient import mean_rates
-from heterotree.methods.likelihood.lineage_fit import refit
+from heterotree.methods.likelihood.lineage_fit import refit, relevel
+from heterotree.methods.likelihood.optimize import shown_score
 from heterotree.methods.likelihood.result import MIN_LENGTH
 from heterotree.methods.likelihood.rooting import walk_roots
 from heterotree.methods.likelihood.scale import try_other_scales
@@ -31,9 +33,9 @@ Step = Callable[[Climber, Scored], Scored]
 _CHANGED = 0.1  # in lnL: a cycle that gains more is followed by the finishing steps
 _PROGRESS = 0.5  # one that gains less does not prolong the search
 _SMALL = 2**20  # taxa times patterns times states; a cycle takes less time than start-up
-_MAX_BIONJ_TAXA = 3000  # its time grows with the cube
 _MIN_DEEP_TAXA = 200  # with fewer, subtree moves reach across the whole tree
 _MAX_SHAKEN_TAXA = 100
+_TINY = 8  # taxa; any tree is then within a few moves of any other
 _RATCHETS: list[Step] = [escapes.likelihood_ratchet, escapes.parsimony_ratchet]
 
 
@@ -43,7 +45,8 @@ class _Schedule:
     cycle: list[Step]
     finish: list[Step]
     patience: int  # cycles that follow the last gain, besides half as many as came before it
-    most_cycles: int = 10**6
+    most_cycles: int
+    most_calm: int  # cycles in a row whose rivals all climb back to the best tree
 
     def planned_cycles(self, trace: list[float]) -> int:
         """The longer gains kept coming, the rougher the surface and the longer the wait."""
@@ -75,7 +78,7 @@ class Search:
         fitter = Fitter(self.engine, self.monitor, f"pilot{self.seed[1]}")
         pilot = fitter.fit(fitter.with_usable_lengths(tree, model), model, 0.5)
         others: list[Step] = [partial(escapes.start_from, tree) for tree in starts[1:]]
-        if not starts and len(patterns.codes) <= _MAX_BIONJ_TAXA:
+        if not starts and len(patterns.codes) <= MAX_BIONJ_TAXA:
             others.append(escapes.start_from_bionj)
         if not starts and len(patterns.codes) >= _MIN_DEEP_TAXA:
             others.append(escapes.start_from_neighbours)
@@ -88,8 +91,9 @@ class Search:
             opening=[_climb, _refit, *others],
             cycle=[*_RATCHETS, escapes.start_from_parsimony, escapes.likelihood_ratchet, *last],
             finish=[*finish, _refit],
-            patience=patience,
+            patience=min(patience, 1) if len(patterns.codes) <= _TINY else patience,
             most_cycles=few if self.fast else 10**6,
+            most_calm=few,
         )
         return self._run(pilot, schedule, "Searching", fixed_root=False)
 
@@ -104,6 +108,7 @@ class Search:
             finish=[_climb_widely, Climber.climb_unguided, Climber.retry_near_misses, _refit],
             patience=patience,
             most_cycles=1 if self.fast else 10**6,
+            most_calm=10**6,
         )
         lengths = np.maximum(start.tree.lengths, MIN_LENGTH * start.tree.real)  # open polytomies
         start = replace(start, tree=start.tree.with_lengths(lengths))
@@ -119,17 +124,25 @@ class Search:
         state = self.monitor.restore(key) or {"best": start.to_state(), "step": 0, "trace": []}
         best = Scored.from_state(state["best"], start.model)
         index, trace = state["step"], state["trace"]
+        # Earlier versions did not count the calm cycles.
+        calm, rough = state.get("calm", 0), state.get("rough", True)
         while len(trace) <= (planned := schedule.planned_cycles(trace)):
-            self.monitor.progress(title, len(trace), planned + 1, f"lnL {best.log_likelihood:.2f}")
+            if calm >= schedule.most_calm:
+                break
+            self.monitor.progress(title, len(trace), planned + 1, shown_score(self.engine, best))
             changed = not trace or best.log_likelihood > trace[-1] + _CHANGED
             steps = schedule.cycle if trace else schedule.opening
             steps = steps + schedule.finish if changed else steps
             if index < len(steps):
                 rng = np.random.default_rng([*self.seed, 1 + len(trace), index])
-                best, index = steps[index](Climber(self.engine, guide, rng), best), index + 1
+                climber = Climber(self.engine, guide, rng)
+                best, index = steps[index](climber, best), index + 1
+                rough = rough or changed or climber.met_another_peak
             else:
                 trace, index = [*trace, best.log_likelihood], 0
-            self.monitor.save(key, {"best": best.to_state(), "step": index, "trace": trace})
+                calm, rough = 0 if rough else calm + 1, False
+            place = {"step": index, "trace": trace, "calm": calm, "rough": rough}
+            self.monitor.save(key, {"best": best.to_state(), **place})
         return best, trace
 
     def _move_root(self, _: Climber, best: Scored) -> Scored:
@@ -146,7 +159,10 @@ def make_guide(
 
 
 def _refit(climber: Climber, best: Scored) -> Scored:
-    return try_other_scales(climber.engine, refit(climber.engine, best, 0.01), 0.01)
+    engine = climber.engine
+    return try_other_scales(
+        engine, relevel(engine, refit(engine, best, 0.01), best.tree.real), 0.01
+    )
 
 
 def _climb(climber: Climber, best: Scored) -> Scored:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from heterotree.data.arrays import Floats, Ints
 from heterotree.kernels import opcodes as op
-from heterotree.kernels.buffers import aligned_zeros
+from heterotree.kernels.buffers import work_space
 from heterotree.kernels.compiler import VECTOR_BYTES
 from heterotree.kernels.link import link
 from heterotree.kernels.site_sweep import make_site_sweep
@@ -50,7 +50,7 @@ class SiteSweeps:
         self._bounds = np.arange(chunks + 1) * tiles // chunks * op.TILE
         self._workers = min(threads, chunks)
         self._pool = ThreadPoolExecutor(threads)
-        self._buffers: dict[tuple[int, int], NDArray[Any]] = {}
+        self._buffers: dict[object, NDArray[Any]] = {}
         self._sweep = make_site_sweep(classes, np.dtype(dtype).name)
         self._sum_sizes = sum_sizes(classes, size + size % 2)
         self._sum_sizes[op.REFERENCE] += 2
@@ -138,7 +138,4 @@ class SiteSweeps:
         return totals
 
     def _buffer(self, worker: int, role: int, size: int) -> NDArray[Any]:
-        found = self._buffers.get((worker, role))
-        if found is None or len(found) < size:
-            found = self._buffers[worker, role] = aligned_zeros((size,), self.dtype)
-        return found
+        return work_space(self._buffers, (worker, role), size, self.dtype)

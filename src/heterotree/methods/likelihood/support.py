@@ -22,9 +22,11 @@ from heterotree.methods.likelihood.rivals import Rivals
 from heterotree.methods.likelihood.ultrafast import Ultrafast
 from heterotree.runs.monitor import Monitor
 from heterotree.statistics.assessment import Assessment
-from heterotree.statistics.branch_support import node_splits, sh_alrt
+from heterotree.statistics.branch_support import sh_alrt
 from heterotree.statistics.concordance import site_concordance
-from heterotree.statistics.resampling import Rell, Scheme
+from heterotree.statistics.node_splits import node_splits
+from heterotree.statistics.rell import Rell
+from heterotree.statistics.resampling import Scheme
 
 _MISSED = 1.0  # in lnL: a rival that gains more is worth telling of
 
@@ -111,8 +113,9 @@ class _Neighbourhood:
             for split, pair in by_split.items()
         }
         if pool:
-            size = job.alignment.num_sites
-            found.trees["ufboot"] = [replicate_tree(problem, t, size) for t in pool.run(monitor)]
+            planted, kinds = pool.run(monitor)
+            trees = [replicate_tree(problem, tree, job.alignment.num_sites) for tree in planted]
+            found.trees["ufboot"] = [trees[kind] for kind in kinds]
             found.ultrafast = _report(pool, monitor)
 
 

@@ -9,8 +9,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from heterotree.data.arrays import Bools, Floats
+from heterotree.data.arrays import Bools, Floats, Ints
 from heterotree.data.constraint import Constraint
+from heterotree.data.patterns import distinct_rows
 from heterotree.data.planted import PlantedTree
 from heterotree.methods.likelihood.climb import NARROW, WIDE, Climber
 from heterotree.methods.likelihood.optimize import optimize
@@ -19,7 +20,7 @@ from heterotree.methods.likelihood.regraft import score_moves
 from heterotree.methods.likelihood.rivals import Rival, Rivals, is_allowed, with_rivals
 from heterotree.methods.likelihood.search import make_guide
 from heterotree.runs.monitor import Monitor
-from heterotree.statistics.resampling import Rell
+from heterotree.statistics.rell import Rell
 
 _NEAR_MISS = -25.0  # in lnL
 _MOVES_PER_TAXON = 8
@@ -52,8 +53,11 @@ class Ultrafast:
         allowed = [k for k, rival in enumerate(rivals) if is_allowed(tree, rival, *held)]
         self._add([rivals[k] for k in allowed], sites[allowed])
 
-    def run(self, monitor: Monitor) -> Iterator[PlantedTree]:
-        """Grow the pool until the supports stand still, and give each replicate's tree."""
+    def run(self, monitor: Monitor) -> tuple[Iterator[PlantedTree], Ints]:
+        """Grow the pool until the supports stand still.
+
+        Returns a tree for each distinct choice of rivals, and the number of each replicate's.
+        """
         monitor.progress("Ultrafast bootstrap", 0, None)
         for donor in self._near_misses():
             self._add(*self._rivals.taken_from(donor))
@@ -71,7 +75,8 @@ class Ultrafast:
             moved = (before - self._kept_shares(taken))[before >= _STRONG].max()
             calm = calm + 1 if moved <= _CALM + 1 / self._rell.replicates else 0
         self.converged = calm == _CALM_ROUNDS
-        return (self._tree(taken, replicate) for replicate in range(self._rell.replicates))
+        first, kind = distinct_rows(np.packbits(np.pad(taken, ((0, 1), (0, 0))), axis=0).T.copy())
+        return (self._tree(taken, replicate) for replicate in first), kind
 
     def _add(self, rivals: list[Rival], sites: Floats) -> None:
         self.pool += rivals
