@@ -7,6 +7,7 @@ from model_cases import BINARY, FIVE_STATES
 
 from heterotree.data.alphabet import DNA, PROTEIN
 from heterotree.errors import InputError
+from heterotree.models.matrices import read_matrix
 from heterotree.models.model import make_model
 
 
@@ -121,9 +122,25 @@ def test_matrix_file(name, wag, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
+    "text",
+    [
+        "1,,,\n2.5,3,,\n4,5,6,\n0.1,0.2,0.3,0.4",
+        "1;;;\n2,5;3;;\n4;5;6;\n0,1;0,2;0,3;0,4\nSee p. 2.",
+        '"1"\n"2,5","3"\n"4","5","6"\n"0,1","0,2","0,3","0,4"',
+    ],
+)
+def test_matrix_file_from_a_spreadsheet(text, tmp_path):
+    (tmp_path / "m.csv").write_text(text)
+    matrix = read_matrix(tmp_path / "m.csv", 4)
+    assert matrix.pairs.tolist() == [1, 2.5, 4, 3, 5, 6]
+    assert matrix.frequencies.tolist() == [0.1, 0.2, 0.3, 0.4]
+
+
+@pytest.mark.parametrize(
     ("text", "words"),
     [
         ("1\n2 3\n", "starts with 3 numbers"),
+        ("1\n2 3\n4 5.o 6\n.25 .25 .25 .25", "'5.o' on line 3"),
         ("1\n2 3\n4 5 -6\n.25 .25 .25 .25", "negative"),
         ("1\n2 3\n4 5 6\n7 8 9 10", "sum to 34"),
         ("0\n0 0\n0 0 0\n.25 .25 .25 .25", "all zero"),

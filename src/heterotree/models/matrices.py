@@ -1,5 +1,6 @@
 """Empirical exchangeability matrices: the published ones, and files in PAML's format."""
 
+import re
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -8,8 +9,9 @@ import numpy as np
 
 from heterotree.data.arrays import Floats, Ints
 from heterotree.errors import InputError
+from heterotree.formats.files import naming, read_text
 
-MAX_FILE_BYTES = 1_000_000
+MAX_CHARACTERS = 1_000_000
 
 _NAMES = (
     "LG WAG JTT Dayhoff DCMut JTTDCMut VT Blosum62 cpREV rtREV mtREV mtMAM mtART mtZOA mtMet "
@@ -45,28 +47,31 @@ def protein_matrix(name: str) -> Matrix:
 
 def read_matrix(path: Path, size: int) -> Matrix:
     """Read a PAML matrix file. Notes may follow the numbers, as they do in PAML's own files."""
-    try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise InputError(f"{path} is over 1 MB, too large to be a matrix file")
-        lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    with naming(path):
+        numbers, stop = _leading_numbers(read_text(path, most=MAX_CHARACTERS))
     wanted = size * (size + 1) // 2
-    numbers: list[float] = []
-    for word in (word for line in lines for word in line.partition("#")[0].split()):
-        try:
-            numbers.append(float(word.rstrip(";,")))
-        except ValueError:
-            break
     layout = (
         f"a PAML matrix file for {size} states starts with the {wanted - size} exchangeabilities "
         f"of the lower triangle, then {size} frequencies that sum to 1"
     )
     if len(numbers) < wanted:
-        raise InputError(f"{path} starts with {len(numbers)} numbers; {layout}")
+        raise InputError(f"{path} starts with {len(numbers)} numbers{stop}; {layout}")
     values = np.array(numbers[:wanted])
     if not (np.isfinite(values) & (values >= 0)).all():
         raise InputError(f"{path} holds a negative or undefined number; {layout}")
     if abs(values[-size:].sum() - 1) > 0.01:
         raise InputError(f"the frequencies in {path} sum to {values[-size:].sum():.4g}; {layout}")
     return _from_numbers(values, size)
+
+
+def _leading_numbers(text: str) -> tuple[list[float], str]:
+    """They may be a spreadsheet's cells. Also says what follows them, for a message."""
+    text, numbers = re.sub("#.*", "", text), []
+    has_points = re.match(r'[-+\d\s,;"eE]*+\.', text)  # if not, commas are decimal marks
+    for place, line in enumerate(text.split("\n"), 1):
+        for word in re.findall(r'[^\s,;"]+' if has_points else r'[^\s,;"]+(?:,[^\s,;"]+)*', line):
+            try:
+                numbers.append(float(word.replace(",", ".")))
+            except ValueError:
+                return numbers, f", and then has '{word[:20]}' on line {place}"
+    return numbers, ""
