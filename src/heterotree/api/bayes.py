@@ -8,7 +8,14 @@ from heterotree.api import bayes_output, bayes_request, likelihood
 from heterotree.api.bayes_result import BayesResult
 from heterotree.api.bayes_words import WordSource
 from heterotree.api.dry_run import DryRun, describe_plan
-from heterotree.api.inputs import FilePath, Names, TreeSource, check_count, load_trees
+from heterotree.api.inputs import (
+    FilePath,
+    Names,
+    TreeSource,
+    check_count,
+    check_threads,
+    load_trees,
+)
 from heterotree.api.run import Run
 from heterotree.api.sequence_source import UnalignedSource
 from heterotree.api.source import Source
@@ -115,7 +122,7 @@ def bayes(
 
     >>> bayes("genes.fa", model="CAT-F81+G4", until="acceptable", seed=1).newick  # doctest: +SKIP
     """
-    check_count("--threads", threads)
+    check_threads(threads)
     check_count("--chains", chains, bayes_request.MAX_CHAINS)
     chains, threads = int(chains), threads and int(threads)
     stop = bayes_request.stopping_rule(until, cycles, max_cycles, chains, burnin)
