@@ -178,6 +178,20 @@ def test_a_lack_of_room_stops_the_audit_and_fails_no_analysis(six, monkeypatch, 
     assert {each["status"] for each in audit(six, **options).analyses.values()} == {"done"}
 
 
+def test_a_repeated_force_keeps_the_chains_that_the_audit_has_begun(six, monkeypatch, tmp_path):
+    forced = []
+
+    def interrupted(*_, force, **__):
+        forced.append(force)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("heterotree.api.audit_cat.bayes", interrupted)
+    for _ in range(2):
+        with pytest.raises(KeyboardInterrupt):
+            audit(six, model="HKY", keep_sites="1-100", thorough=True, force=True, out=tmp_path)
+    assert forced == [True, False]
+
+
 def test_the_analyses_go_on_without_the_check(six, monkeypatch):
     monkeypatch.setattr(searches, "diagnose", None)
     result = audit(six)

@@ -1,6 +1,6 @@
 import pytest
 
-from heterotree.workflows.audit.wording import reason
+from heterotree.workflows.audit.wording import conclusions, reason
 
 ANALYSES = [
     {"name": name, "title": title, "role": role, "counted": True, "checks": checks}
@@ -79,3 +79,15 @@ def test_what_an_unresolved_clade_lacks(first, second, need):
         f"Its support is {first}% under the homogeneous model and {int(second)}% under the "
         f"non-homogeneous model. A robust clade needs {need}"
     )
+
+
+@pytest.mark.parametrize(
+    ("profiles", "fits", "advised"),
+    [("C20", False, True), ("C20", True, False), ("C60", False, False)],
+)
+def test_more_profiles_are_advised_if_there_are_more_and_the_mixture_fails(profiles, fits, advised):
+    pmsf = {"name": "pmsf", "model": f"LG+{profiles}+F+PMSF+G4", "fits_sites": fits}
+    pmsf |= {"status": "done", "message": None, "checks": None, "counted": False}
+    counts = dict.fromkeys(("robust", "sensitive", "unresolved"), 0)
+    lines = conclusions({"analyses": [pmsf], "clades": [], "counts": counts, "recoding": []})
+    assert any("--mixture C60" in line for line in lines) == advised
