@@ -18,7 +18,6 @@ from datasets import CACHE
 
 import heterotree
 from heterotree.data.tree_edit import force_outgroup
-from heterotree.statistics.tree_comparison import robinson_foulds
 
 sys.path.append(str(Path(__file__).parents[1] / "studies"))
 from boussau import root_clade, simulate
@@ -35,7 +34,7 @@ def search_once(model, seed):
     return {
         "seconds": time.process_time() - begin,
         # A homogeneous search only roots on the outgroup, so hand it that clade too.
-        "distance": robinson_foulds(force_outgroup(found.tree, outgroup), true),
+        "distance": heterotree.tree.compare(force_outgroup(found.tree, outgroup), true).rf,
         "true_gc": true.compositions[-1, 1:3].sum(),
         "gc": found.root_gc,
         "interval": found.root_gc_interval,

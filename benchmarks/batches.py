@@ -16,7 +16,6 @@ from tables import header, row
 from timing import COMMAND, timed
 
 import heterotree
-from heterotree.statistics.tree_comparison import robinson_foulds
 
 TRUTH = "GTR{1.5,4,0.8,1.2,5}+F{0.3,0.2,0.22,0.28}+G4{0.6}"
 
@@ -51,7 +50,7 @@ def theirs(folder, model):
 
 def _error(run, truth):
     pairs = zip(heterotree.parse_trees("\n".join(run["trees"])), truth, strict=True)
-    return sum(robinson_foulds(found, true) for found, true in pairs)
+    return sum(heterotree.tree.compare(found, true).rf for found, true in pairs)
 
 
 def peers():

@@ -307,3 +307,12 @@ def test_absent_states_matter_only_to_a_model():
 def test_two_taxa_have_no_branch_to_support():
     found = distance({"a": "ACGTAC", "b": "ACGTAA"}, method="p", support="bootstrap", replicates=2)
     assert "A tree of 2 taxa has no inner branch to support." in found.warnings
+
+
+@pytest.mark.parametrize("method", ["p", "euclidean"])
+def test_a_matrix_that_cannot_fit_is_refused_before_it_is_made(method, tmp_path, monkeypatch):
+    monkeypatch.setenv("HETEROTREE_MEGABYTES", "500")
+    rows = {f"t{number}": "ACGTACGTAC" for number in range(8000)}
+    with pytest.raises(InputError, match="MB of memory"):
+        heterotree.distance(rows, method=method, out=tmp_path / "out")
+    assert not (tmp_path / "out").exists()

@@ -14,7 +14,7 @@ from heterotree.data.splits import inner_splits
 from heterotree.data.tree_edit import unroot
 from heterotree.runs import executor
 from heterotree.runs.reporter import Reporter
-from heterotree.statistics.branch_support import collapse
+from heterotree.statistics.node_splits import collapse
 
 SMALL = {"a": "AAAAC", "b": "AAACC", "c": "CCAAG", "d": "CCCAG", "e": "CCCCT"}
 TREE = "(a,b,(c,(d,e)));"

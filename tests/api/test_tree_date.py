@@ -9,6 +9,7 @@ from tree_examples import awkward_trees, depths
 
 import heterotree
 from heterotree.errors import InputError
+from heterotree.statistics import dating
 
 # A strict clock with the root at 0.4.
 CLOCK = "((A:0.1,B:0.1)Apes/99:0.3,((C:0,D:0):0.2,E:0.2,F:0.2)87:0.2);"
@@ -129,3 +130,21 @@ def test_the_command(command):
     Path("treepl.txt").write_text("A,B 11")
     changed = command("tree", "date", "ml.nwk", "--calibrations", "treepl.txt")
     assert (changed.status, "calibrations input has changed" in changed.err) == (2, True)
+
+
+def test_a_sample_resumes_after_the_trees_that_were_dated(tmp_path, monkeypatch):
+    trees, options = CLOCK + CLOCK.replace("0.3", "0.5"), {"root_age": "90-110", "smoothing": 10}
+    whole, real, calls = date(trees, **options), dating.date_tree, []
+
+    def stopping_once(*arguments):
+        calls.append(arguments)
+        if len(calls) == 2:
+            raise KeyboardInterrupt
+        return real(*arguments)
+
+    monkeypatch.setattr(dating, "date_tree", stopping_once)
+    with pytest.raises(KeyboardInterrupt):
+        date(trees, out=tmp_path / "out", **options)
+    resumed = date(trees, out=tmp_path / "out", **options)
+    assert (len(calls), resumed.newick, resumed.warnings) == (3, whole.newick, whole.warnings)
+    assert len(whole.warnings) == 2

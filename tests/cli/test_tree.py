@@ -44,7 +44,7 @@ def test_compare_prints_distances_and_splits(command):
     for _ in range(2):
         out = command("tree", "compare", "a.nwk", "b.nwk").out
         assert "Robinson-Foulds 2 (normalised 0.5), no branch score" in out
-        assert "Only in b.nwk:\n  'A', 'C'" in out
+        assert "Only in b.nwk:\n  A, C" in out
     record = json.loads(command("tree", "compare", "genes.tree", "--json").out)
     assert [pair["rf"] for pair in record["pairs"]] == [2, 0, 2]
 

@@ -224,6 +224,15 @@ def test_average_common_substring(texts):
     np.testing.assert_allclose(found, twins.square(texts, twin), atol=1e-12)
 
 
+@pytest.mark.parametrize("method", ["acs", "lempel-ziv"])
+def test_taxa_that_are_read_side_by_side_do_not_affect_each_other(method):
+    random = np.random.default_rng(1)
+    texts = ["ACGT" + "".join(random.choice(list("AACGTN"), n)) for n in random.integers(1, 60, 37)]
+    found = distances(make(texts, DNA), method)
+    alone = [distances(make([texts[0], text], DNA), method)[0, 1] for text in texts[1:]]
+    assert found[0, 1:].tolist() == alone
+
+
 @pytest.mark.parametrize("seed", range(24))
 def test_patterns_match_brute_force(seed):
     random = np.random.default_rng(seed)

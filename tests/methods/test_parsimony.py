@@ -30,7 +30,7 @@ from heterotree.methods.parsimony.reconstruction import pattern_lengths, reconst
 from heterotree.methods.parsimony.search import search
 from heterotree.methods.parsimony.starts import add_at_random, decompose_star
 from heterotree.runs.monitor import Monitor
-from heterotree.statistics.branch_support import collapse
+from heterotree.statistics.node_splits import collapse
 
 SEEDS = st.integers(0, 2**32)
 EXACT = Settings(swap="none", patience=0, runs=1, max_trees=20_000, exact=True, budget=10**6)

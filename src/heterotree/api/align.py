@@ -11,7 +11,7 @@ import numpy as np
 from heterotree.api.align_request import Coding, Unaligned, check_coding, check_scoring
 from heterotree.api.align_source import check_sites, warn_of_strands
 from heterotree.api.dry_run import DryRun, describe_plan
-from heterotree.api.inputs import FilePath, Names, check_count
+from heterotree.api.inputs import FilePath, Names, check_threads
 from heterotree.api.result import Result
 from heterotree.api.run import Run, show
 from heterotree.api.source import AlignmentSource
@@ -145,7 +145,7 @@ def align(
     >>> align({"a": "MKVLAT", "b": "MKLAT"}, pairwise="global").alignment.sequences()
     {'a': 'MKVLAT', 'b': 'MK-LAT'}
     """
-    check_count("--threads", threads)
+    check_threads(threads)
     format, scoring = check_format(format), Scoring(accurate, matrix, gap_open, gap_extend)
     check_scoring(scoring, pairwise)
     check_sites(keep_sites)
@@ -281,14 +281,12 @@ def _report(
     given: Unaligned, coding: Coding | None, readings: list[Reading], monitor: Monitor
 ) -> Record:
     """Tell the user what was read and what is odd about it, and begin the record."""
-    given.report(monitor)
+    files = given.report(monitor)
     names, alphabet = given.names, given.alphabet
     if empty := [name for name, row in zip(names, given.rows, strict=True) if not len(row)]:
         monitor.warn(f"No residues, and so only gaps, in {list_names(empty, 5)}.")
     data = {"format": given.format, "alphabet": alphabet.kind, "states": alphabet.states}
-    record: Record = {"data": {**data, "taxa": len(names)}}
-    if len(given.files) > 1:
-        record["data"]["files"] = [str(path.absolute()) for path in given.files]
+    record: Record = {"data": {**data, "taxa": len(names), **files}}
     if coding is None:
         return record
     each = dict(zip(names, readings, strict=True))

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from heterotree.api.genes import list_genes
-from heterotree.api.inputs import Names, load_names
+from heterotree.api.inputs import Names
 from heterotree.api.source import AlignmentSource
+from heterotree.api.taxa_source import TaxaSource
 from heterotree.data.alignment import Alignment
 from heterotree.data.alphabet import Kind
 from heterotree.data.arrays import Codes
-from heterotree.data.filters import filter_alignment
 from heterotree.data.names import check_names
 from heterotree.data.strands import reverse_complement, reverse_complement_letters
 from heterotree.data.translation import GeneticCode, genetic_code
@@ -26,7 +26,7 @@ from heterotree.runs.identity import Input
 from heterotree.runs.monitor import Monitor
 
 
-class Unaligned:
+class Unaligned(TaxaSource[Alignment]):
     """The records of all the files, without gaps: the `rows` of codes and their `letters`."""
 
     def __init__(
@@ -36,39 +36,28 @@ class Unaligned:
         keep_taxa: Names | None,
         drop_taxa: Names | None,
     ) -> None:
-        self._notes: list[str] = []
-        self._read: list[str] = []
-        self.format: str | None = None
-        paths: list[Path] = []
-        where = "the sequences"
+        super().__init__("the sequences", alphabet)
+        self.files: list[Path] = []
         if isinstance(source, Alignment):
             whole = ragged_from_text(source.sequences(), alphabet or source.alphabet.kind)
         elif isinstance(source, Mapping):
             whole = ragged_from_text(source, alphabet)
         else:
             given_paths = [source] if isinstance(source, str | os.PathLike) else source
-            paths, self._notes = list_genes(given_paths, "sequence file")
-            where = str(paths[0]) if len(paths) == 1 else "the files"
-            whole = ragged_from_text(*self._pool(paths, alphabet))
-        if len(paths) == 1 and paths[0].is_file():  # A pipe cannot be read a second time.
-            self.input = Input.of_file(paths[0])
-        else:
-            self.input = Input.of_text(repr(whole.sequences()))
-        self.files = paths
-        self.options: Record = {"alphabet": alphabet}
-        for key, names in (("keep_taxa", keep_taxa), ("drop_taxa", drop_taxa)):
-            option = f"--{key.replace('_', '-')}"
-            given = None if names is None else load_names(names, whole.names, option, where)
-            self.options[key] = given and sorted(given)
-        kept = filter_alignment(
-            whole, keep_taxa=self.options["keep_taxa"], drop_taxa=self.options["drop_taxa"]
-        )
+            self.files, skipped = list_genes(given_paths, "sequence file")
+            self.name = str(self.files[0]) if len(self.files) == 1 else "the files"
+            self._notes = tuple(skipped)
+            whole = ragged_from_text(*self._pool(self.files, alphabet))
+        self.whole, only = whole, self.files[0] if len(self.files) == 1 else None
+        self._identify(only, lambda: Input.of_text(repr(whole.sequences())).sha256)
+        self._choose_taxa(keep_taxa, drop_taxa)
+        kept = self.chosen_taxa()
         place = {name: row for row, name in enumerate(whole.names)}
         self.names, self.alphabet = kept.names, kept.alphabet
         self.rows: list[Codes] = degapped(kept)
         self.letters = degapped(kept, whole.letters[[place[name] for name in kept.names]])
         if sum(map(bool, map(len, self.rows))) < 2:
-            raise InputError(f"Fewer than two sequences in {where} have residues. Give more.")
+            raise InputError(f"Fewer than two sequences in {self.name} have residues. Give more.")
 
     def turn(self, rows: list[int]) -> None:
         """Put their reverse complements in place of these rows."""
@@ -87,22 +76,20 @@ class Unaligned:
         with naming("Several files are aligned as one set, but they have"):
             check_names([name for file in files for name in file.alignment.names])
         self.format = ", ".join(dict.fromkeys(file.format for file in files))
-        read = paths[0] if len(paths) == 1 else f"{len(paths):,} files"
-        self._read = [f"Read {read}: {self.format} format."]
-        self._notes += [note for file in files for note in file.notes][:5]
+        self._notes += tuple(note for file in files for note in file.notes)[:5]
         pooled = {name: row for file in files for name, row in file.alignment.sequences().items()}
         return pooled, next(iter(kinds))
 
-    def report(self, monitor: Monitor) -> None:
+    def report(self, monitor: Monitor) -> Record:
+        """Returns what there is to record of the files."""
         lengths = [len(row) for row in self.rows]
-        for line in self._read:
-            monitor.note(line)
-        for note in self._notes:
-            monitor.warn(note)
+        several = self.files if len(self.files) > 1 else []
+        record = self._report_reading(several, f"{len(several):,} files", monitor)
         monitor.note(
             f"{len(lengths):,} sequences of {min(lengths):,} to {max(lengths):,} residues: "
             f"{self.alphabet.describe()}."
         )
+        return record
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from heterotree.api.source import AlignmentSource, Source
 from heterotree.data.alignment import Alignment
 from heterotree.data.alphabet import Kind
 from heterotree.data.arrays import Codes
-from heterotree.data.filters import filter_alignment, site_terms
+from heterotree.data.filters import site_terms
 from heterotree.data.names import list_names
 from heterotree.data.partitions import Part
 from heterotree.data.strands import reverse_complement, reversed_rows
@@ -94,10 +94,7 @@ class UnalignedGenes(Source):
 
     def align(self, run: Run, threads: int | None, dry_run: bool) -> None:
         """Align the kept taxa, unless the run's folder has them or a dry run would wait."""
-        options, gap = self.options, self.whole.alphabet.symbols.index("-")
-        kept = filter_alignment(
-            self.whole, keep_taxa=options["keep_taxa"], drop_taxa=options["drop_taxa"]
-        )
+        kept, gap = self.chosen_taxa(), self.whole.alphabet.symbols.index("-")
         parts = self.genes.parts if self.genes else [Part("", np.arange(kept.num_sites))]
         genes = [degapped(kept.take_sites(part.sites)) for part in parts]
         lengths = [[len(row) for row in rows] for rows in genes]

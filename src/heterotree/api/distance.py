@@ -12,7 +12,7 @@ from heterotree.api.distance_input import DistanceSource, Request, kept_names, m
 from heterotree.api.distance_result import MATRIX_FILE, DistanceResult, with_distances
 from heterotree.api.dry_run import DryRun, describe_plan
 from heterotree.api.free_distance import FreeOptions
-from heterotree.api.inputs import FilePath, Names, check_count, load_names
+from heterotree.api.inputs import FilePath, Names, check_threads, load_names
 from heterotree.api.likelihood import check_outgroup
 from heterotree.api.outcome import TREE_FILE, place_root
 from heterotree.api.run import Run
@@ -126,7 +126,7 @@ def distance(
     """
     for key in alignment_free.keys() - FreeOptions.__annotations__.keys():
         raise TypeError(f"distance() got an unexpected keyword argument '{key}'")
-    check_count("--threads", threads)
+    check_threads(threads)
     filler, asked = _read_undefined(undefined), SupportRequest(support, replicates)
     joiner = _read_builder(builder, support, outgroup, nonnegative)
     asked.only_resampling("distance")

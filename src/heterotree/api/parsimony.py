@@ -6,7 +6,7 @@ from typing import Literal, TypedDict, Unpack, overload
 from heterotree.api import likelihood
 from heterotree.api import parsimony_result as output
 from heterotree.api.dry_run import DryRun, describe_plan
-from heterotree.api.inputs import FilePath, Names, TreeSource, check_count, load_trees
+from heterotree.api.inputs import FilePath, Names, TreeSource, check_threads, load_trees
 from heterotree.api.outcome import TREE_FILE, place_root
 from heterotree.api.parsimony_request import CostRequest, SearchRequest, choose
 from heterotree.api.parsimony_result import ParsimonyResult
@@ -14,6 +14,7 @@ from heterotree.api.run import Run
 from heterotree.api.source import AlignmentSource, Source
 from heterotree.api.support import Methods, SupportRequest
 from heterotree.data.alphabet import Kind
+from heterotree.data.memory import processes_that_fit
 from heterotree.data.tree import Tree
 from heterotree.data.tree_edit import match_taxa, unroot
 from heterotree.formats.newick import format_newick
@@ -23,7 +24,6 @@ from heterotree.methods.parsimony.reconstruction import pattern_lengths
 from heterotree.runs.cluster import Address
 from heterotree.runs.executor import WORTH_WORKERS, available_cpus, refuse_scheduler
 from heterotree.runs.folder import Record
-from heterotree.runs.memory import processes_that_fit
 from heterotree.runs.monitor import Monitor
 from heterotree.statistics.assessment import assess_replicates
 
@@ -119,7 +119,7 @@ def parsimony(
 
     >>> parsimony("genes.fa", seed=1).length  # doctest: +SKIP
     """
-    check_count("--threads", threads)
+    check_threads(threads)
     chosen = choose("--reconstruction", reconstruction, ("acctran", "deltran"))
     asked = SupportRequest(support, replicates)
     asked.only_resampling("parsimony")

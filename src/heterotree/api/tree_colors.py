@@ -9,6 +9,7 @@ from heterotree.api.inputs import FilePath, TreeSource
 from heterotree.api.tree_labels import NUMBER, support_values
 from heterotree.api.tree_sample import Entry
 from heterotree.data.names import list_names
+from heterotree.data.splits import clade_bits
 from heterotree.data.taxon_match import match_names
 from heterotree.data.tree import Tree
 from heterotree.errors import InputError
@@ -16,7 +17,6 @@ from heterotree.formats.clades import read_clades
 from heterotree.formats.files import naming, read_text
 from heterotree.formats.trees import parse_annotation
 from heterotree.report.colors import BRANCH
-from heterotree.report.layout import clade_bits
 from heterotree.report.paint import (
     Paint,
     Scale,

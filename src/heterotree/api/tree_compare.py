@@ -19,12 +19,12 @@ from heterotree.api.tree_sample import (
     with_same_taxa,
 )
 from heterotree.api.tree_scores import MinSupport, NamedSplits, SplitSource
-from heterotree.data.names import list_names
+from heterotree.data.memory import require_memory
+from heterotree.data.names import listing
 from heterotree.data.tree import Tree
 from heterotree.errors import InputError
 from heterotree.formats.tables import format_rows, join_taxa
 from heterotree.runs.folder import Record
-from heterotree.runs.memory import require_memory
 from heterotree.runs.monitor import Monitor
 from heterotree.statistics.tree_comparison import Distances, SplitTable, unique_splits
 
@@ -39,7 +39,8 @@ _MEASURES = tuple(measure.name for measure in fields(Distances))
 Groups = list[tuple[str, ...]]
 
 
-@dataclass(frozen=True, slots=True)
+# Not frozen, which would triple the time that millions of them take to make.
+@dataclass(slots=True, unsafe_hash=True)
 class Comparison:
     """Two trees, compared on `taxa` taxa. `branch_score` is None if a length is missing.
 
@@ -153,10 +154,12 @@ class CompareResult(Result):
             )
             if (rate := self.record.get("mean_fn_rate")) is not None:
                 lines.append(f"Mean false-negative rate: {rate:.4g}")
+        if self.record.get("mean_fn_rate"):
+            lines.append("False negatives are splits of a pair's first tree that its second lacks.")
         for key, entry in (("first", self.pairs[0].first), ("second", self.pairs[0].second)):
             if groups := self.record.get(f"only_{key}"):
                 lines.append(f"Only in {entry.title}:")
-                lines += [f"  {list_names(group)}" for group in groups[:_PRINTED]]
+                lines += [f"  {listing(group)}" for group in groups[:_PRINTED]]
                 lines += _more(len(groups), "splits")
         return lines
 

@@ -16,8 +16,7 @@ from heterotree.api.calibrations import (
     node_names,
     typed_calibration,
 )
-from heterotree.api.inputs import FilePath, TreeSource, check_count
-from heterotree.api.random_tree import check_number
+from heterotree.api.inputs import FilePath, TreeSource, check_count, check_number
 from heterotree.api.run import Run
 from heterotree.api.tree_result import TreeResult
 from heterotree.api.tree_sample import Entry, load_entries

@@ -4,7 +4,7 @@ import re
 
 from heterotree.errors import InputError
 
-NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,2})?")
+NUMBER = re.compile(r"[-+]?(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d{1,2})?")
 
 
 def support_values(label: str) -> list[float]:

@@ -9,6 +9,7 @@ from cyclopts import Group, Parameter
 from heterotree.cli.options import (
     ALL_DATA,
     DEFAULT_OUTPUT,
+    MODEL,
     Data,
     DryRun,
     Output,
@@ -79,7 +80,7 @@ def distance(
     /,
     *,
     method: Annotated[str | None, Parameter(help=_METHOD_HELP)] = None,
-    model: Annotated[str | None, Parameter(name=["--model", "-m"])] = None,
+    model: Annotated[str | None, MODEL] = None,
     gamma: float | None = None,
     code: str | None = None,
     undefined: str = "estimate",

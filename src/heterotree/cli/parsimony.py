@@ -3,10 +3,11 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from heterotree.cli.likelihood import TREE, Alignment
+from heterotree.cli.likelihood import Alignment
 from heterotree.cli.options import (
     ALL_DATA,
     DEFAULT_OUTPUT,
+    TREE,
     Data,
     DryRun,
     Output,

@@ -17,6 +17,16 @@ from heterotree.errors import InputError
 MAX_TAXA = 20_000
 
 
+def clade_bits(tree: Tree) -> list[int]:
+    """For each node, the taxa below it."""
+    below = [0] * tree.num_nodes
+    for bit, tip in enumerate(sorted(range(tree.num_tips), key=tree.names.__getitem__)):
+        below[tip] = 1 << bit
+    for node, above in enumerate(tree.parent[:-1].tolist()):
+        below[above] |= below[node]
+    return below
+
+
 def splits(tree: Tree, rooted: bool = False) -> dict[int, float]:
     """The length of every branch, terminal ones included, by split. Missing lengths are NaN.
 
@@ -28,15 +38,9 @@ def splits(tree: Tree, rooted: bool = False) -> dict[int, float]:
             f"A tree has {tips:,} taxa, and splits can be compared on at most {MAX_TAXA:,}. "
             "Reduce it with `heterotree tree prune`."
         )
-    below = [0] * tree.num_nodes
-    for bit, tip in enumerate(sorted(range(tips), key=tree.names.__getitem__)):
-        below[tip] = 1 << bit
     everything = (1 << tips) - 1
     found: dict[int, float] = {}
-    branches = zip(tree.parent[:-1].tolist(), tree.lengths[:-1].tolist(), strict=True)
-    for node, (above, length) in enumerate(branches):
-        split = below[node]
-        below[above] |= split
+    for split, length in zip(clade_bits(tree), tree.lengths.tolist(), strict=True):
         if split == everything:
             continue
         if split & 1 and not rooted:

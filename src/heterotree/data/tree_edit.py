@@ -8,6 +8,7 @@ import math
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from heterotree.data.tree import Tree, build_tree
 from heterotree.errors import InputError
 
 _NAMED = re.compile(r"(?!(?:NA|nan|NaN)\b)([^\W\d][^=]*?)(?:/([\d./][\d./eE+-]*))?")
-_NUMBER = re.compile(r"\d*\.?\d+(?:[eE][+-]?\d+)?")
+_NUMBER = re.compile(r"(?:\d++\.?\d*+|\.\d++)(?:[eE][+-]?\d+)?")
 
 
 def add_lengths(first: float, second: float) -> float:
@@ -213,9 +214,9 @@ class _Draft:
         self.tips = tree.names
         self.parent: list[int] = tree.parent.tolist()
         self.lengths: list[float] = tree.lengths.tolist()
-        parts = [_name_and_support(label) if label else ("", "") for label in tree.labels]
-        self.names = [name for name, _ in parts]
-        self.supports = [support for _, support in parts]
+        self.names, self.supports = [""] * tree.num_nodes, [""] * tree.num_nodes
+        for node in compress(range(tree.num_nodes), tree.labels):
+            self.names[node], self.supports[node] = _name_and_support(tree.labels[node])
 
     def add_node(self, parent: int, length: float, support: str = "") -> int:
         self.parent.append(parent)
@@ -249,8 +250,9 @@ class _Draft:
 
     def build(self, rooted: bool, tips: Sequence[int] | None = None) -> Tree:
         """The finished tree, with only the given tips, in their order, if any are given."""
-        parts = zip(self.names, self.supports, strict=True)
-        labels = [f"{name}/{value}" if name and value else name or value for name, value in parts]
+        labels = self.supports.copy()
+        for node in compress(range(len(labels)), self.names):
+            labels[node] = "/".join(filter(None, (self.names[node], labels[node])))
         loose = Tree(self.tips, np.array(self.parent), np.array(self.lengths), (*labels,), rooted)
         return _renumbered(loose, range(len(self.tips)) if tips is None else tips)
 
@@ -285,21 +287,18 @@ def _restrict(tree: Tree, tips: Sequence[int]) -> Tree:
     """Keep these tips, in this order, and the nodes at which their lineages part."""
     if len(tips) == tree.num_tips and _only_forks(tree):
         return _renumbered(replace(tree, compositions=None), tips)
-    draft = _Draft(tree)
-    # For each node, the nearest node at or below it that stays.
-    heir = [-1] * tree.num_nodes
-    for tip in tips:
-        heir[tip] = tip
-    for node, children in enumerate(tree.children()):
-        heirs = [heir[child] for child in children if heir[child] >= 0]
-        if len(heirs) == 1:
-            heir[node] = heirs[0]
-            draft.absorb(heirs[0], node)
-        elif heirs:
-            heir[node] = node
-            for child in heirs:
-                draft.parent[child] = node
-    top = heir[tree.root]
+    draft, stays = _Draft(tree), np.zeros(tree.num_tips, bool)
+    stays[tips] = True
+    live = np.flatnonzero(_sum_below(tree, stays.tolist())[:-1])
+    child = np.zeros(tree.num_nodes, np.int64)
+    child[tree.parent[live]] = live
+    # A node that is left with one child hands its branch to the nearest one below it that stays.
+    heirs: dict[int, int] = {}
+    for node in np.flatnonzero(np.bincount(tree.parent[live]) == 1).tolist():
+        heir = heirs[node] = heirs.get(int(child[node]), int(child[node]))
+        draft.absorb(heir, node)
+        draft.parent[heir] = draft.parent[node]
+    top = heirs.get(tree.root, tree.root)
     if len(tips) == 1:
         # A lone tip keeps a root above it, since Newick readers expect parentheses.
         draft.parent[top], draft.lengths[top] = draft.add_node(-1, math.nan), math.nan
@@ -332,10 +331,14 @@ def _outgroup_names(tree: Tree, outgroup: Sequence[str], source: str) -> set[str
 
 
 def count_below(tree: Tree, names: Collection[str]) -> Ints:
-    counts = [int(name in names) for name in tree.names] + [0] * (tree.num_nodes - tree.num_tips)
+    return _sum_below(tree, [name in names for name in tree.names])
+
+
+def _sum_below(tree: Tree, at_tips: Sequence[int]) -> Ints:
+    sums = [*at_tips, *[0] * (tree.num_nodes - tree.num_tips)]
     for node, above in enumerate(tree.parent[:-1].tolist()):
-        counts[above] += counts[node]
-    return np.array(counts)
+        sums[above] += sums[node]
+    return np.array(sums, np.int64)
 
 
 def names_below(tree: Tree, nodes: Sequence[int]) -> set[str]:
@@ -348,17 +351,33 @@ def names_below(tree: Tree, nodes: Sequence[int]) -> set[str]:
     return names
 
 
+def _branch_between(tree: Tree, group: set[str]) -> int | None:
+    """A node whose branch separates the group from the other taxa."""
+    inside, outside = len(group), tree.num_tips - len(group)
+    # Each other taxon outweighs the whole group, so that one sum counts both.
+    sums = _sum_below(tree, [1 if name in group else inside + 1 for name in tree.names])
+    found = np.flatnonzero((sums == inside) | (sums == outside * (inside + 1)))
+    return int(found[0]) if len(found) else None
+
+
 def _try_outgroup(tree: Tree, outgroup: set[str]) -> tuple[Tree | None, set[str]]:
     """The rooted tree, or None and the fewest taxa that stand in the way."""
-    given = _restrict(tree, range(tree.num_tips))
-    sides = given.children()[given.root]
-    in_place = len(sides) == 2 and any(names_below(given, [side]) == outgroup for side in sides)
-    if in_place and (tree.rooted or tree.num_tips == 2):
-        untouched = tree.compositions is not None and given.num_nodes == tree.num_nodes
-        return replace(tree if untouched else given, rooted=True), set()
+    work = tree if _only_forks(tree) else _restrict(tree, range(tree.num_tips))
+    node = _branch_between(work, outgroup)
+    if node is not None and np.count_nonzero(work.parent == work.root) == 2:
+        if work.parent[node] == work.root and (tree.rooted or tree.num_tips == 2):
+            untouched = tree.compositions is not None and work is tree
+            kept = tree if untouched else _restrict(work, range(tree.num_tips))
+            return replace(kept, rooted=True), set()
+        work = _without_root(work)
+        node = _branch_between(work, outgroup)
+    if node is not None:
+        draft = _Draft(work)
+        draft.root_above(node, draft.lengths[node] / 2)
+        return draft.build(rooted=True), set()
 
     # Hang the tree from the node around which the most taxa lie in parts free of the outgroup.
-    work = canonical(_without_root(given))
+    work = canonical(_without_root(work))
     size, marked = count_below(work, set(work.names)), count_below(work, outgroup)
     clear = np.where(marked == len(outgroup), work.num_tips - size, 0)
     np.add.at(clear, work.parent[:-1], np.where(marked == 0, size, 0)[:-1])
@@ -366,16 +385,12 @@ def _try_outgroup(tree: Tree, outgroup: set[str]) -> tuple[Tree | None, set[str]
 
     marked, sides = count_below(work, outgroup), work.children()[work.root]
     outer = [side for side in sides if marked[side]]
-    inner = [side for side in sides if not marked[side]]
     if intruders := names_below(work, outer) - outgroup:
         return None, intruders
     draft = _Draft(work)
-    if len(outer) == 1 or len(inner) == 1:
-        node = outer[0] if len(outer) == 1 else inner[0]
-    else:
-        node = draft.add_node(work.root, math.nan if np.isnan(work.lengths[:-1]).all() else 0.0)
-        for side in outer:
-            draft.parent[side] = node
+    node = draft.add_node(work.root, math.nan if np.isnan(work.lengths[:-1]).all() else 0.0)
+    for side in outer:
+        draft.parent[side] = node
     draft.root_above(node, draft.lengths[node] / 2)
     return _with_tip_order(draft.build(rooted=True), tree.names), set()
 

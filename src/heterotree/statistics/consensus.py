@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from heterotree.data.memory import require_memory
 from heterotree.data.splits import is_inner, splits, tree_from_splits
 from heterotree.data.tree import Tree
 from heterotree.data.tree_edit import canonical
 from heterotree.errors import InputError
-from heterotree.runs.memory import require_memory
 
 Method = Literal["strict", "majority", "extended"]
 

@@ -93,13 +93,8 @@ class SplitTable:
         aligned.ravel()[columns + (width + 1) * np.arange(len(rows))[:, None]] = lengths
         gaps = aligned[:, :width] - self._lengths[row]
         lengths *= ~shared
-        return common, held, sum(np.einsum("ij,ij->i", x, x) for x in (gaps, lengths))
-
-
-def robinson_foulds(a: Tree, b: Tree, rooted: bool = False) -> int:
-    """The number of inner splits found in only one of two trees on the same taxa."""
-    _require_same_taxa([a, b])
-    return len(inner_splits(a, rooted) ^ inner_splits(b, rooted))
+        squares = np.einsum("ij,ij->i", gaps, gaps) + np.einsum("ij,ij->i", lengths, lengths)
+        return common, held, squares
 
 
 def unique_splits(a: Tree, b: Tree, rooted: bool = False) -> list[tuple[str, ...]]:

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from heterotree.data.arrays import Codes, Floats
+from heterotree.data.memory import processes_that_fit
 from heterotree.data.sequences import Sequences
 from heterotree.errors import InputError
 from heterotree.kernels import substrings as kernels
 from heterotree.methods.distance.pair_rows import Rows
-from heterotree.runs.memory import processes_that_fit
 
 _STEPS_PER_LETTER = 10
 _AUTOMATA_BYTES = 2**31  # for those of all threads but the first

@@ -161,9 +161,7 @@ def make_characters(
 
     Each site counts once, or `weights` times.
     """
-    alignment = alignment.take_taxa(
-        sorted(range(alignment.num_taxa), key=alignment.names.__getitem__)
-    )
+    alignment = alignment.by_name()
     patterns, of_site = find_patterns(alignment)
     size, count = patterns.num_states, len(patterns.weights)
     thousandths = Costs.unordered(size, 1000).matrix if matrix is None else np.rint(1000 * matrix)
