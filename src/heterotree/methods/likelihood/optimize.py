@@ -16,6 +16,7 @@ from heterotree.runs.monitor import Monitor, State
 History = deque[tuple[Floats, Floats]]  # moves, and how they changed the slope
 
 _MEMORY = 30
+_ROUGH = 0.05  # in lnL: a fit with this tolerance is only a step on the way
 _LEFT_PER_PART = 1e-4  # in lnL: no part is fitted more finely than a whole alignment would be
 _NOBODY = Monitor()
 
@@ -36,7 +37,8 @@ def optimize(
 
     With `shared`, the model's own values are fitted too.
     Stops when the next step promises less than `tolerance`; with `shared`, when `patience` steps
-    in a row do. Never returns worse than the start.
+    in a row do, or in a rough fit half as many that promise next to nothing.
+    Never returns worse than the start.
     Each step is offered to `monitor` as a checkpoint under `key`.
     """
     objective = Objective(engine, start, shared, start.tree.real if free is None else free)
@@ -69,9 +71,9 @@ def ascend(
         monitor.progress("Fitting", step, None, shown_score(objective.engine, point.scored))
         move = _propose(objective, point, history)
         promised = float(point.slope @ move)
-        # Along a ridge in the model's parameters, one small promise proves little. A tiny one
-        # counts twice.
-        calm = calm + 1 + (promised < tolerance / 50) if promised < 2 * tolerance else 0
+        # Along a ridge in the model's parameters, one small promise proves little.
+        negligible = tolerance >= _ROUGH and promised < tolerance / 50
+        calm = calm + 1 + negligible if promised < 2 * tolerance else 0
         if promised >= 0 and calm >= (patience if objective.shared else 1):
             break
         found = _line_search(objective, point, move, tolerance)
