@@ -17,6 +17,7 @@ from heterotree.data.tree_edit import prune, unroot
 from heterotree.errors import InputError, MemoryLimitError
 from heterotree.formats.alignments import AlignmentFile
 from heterotree.runs.folder import Record
+from heterotree.runs.interrupts import interrupts_kept
 from heterotree.runs.reporter import muted
 
 OUT_OF_MEMORY = "Out of memory. The same command tries again, and fewer --threads need less."
@@ -66,7 +67,7 @@ class Recipe:
         options, notes = {**self.options, "dry_run": dry_run}, list(gene.notes)
         options |= self._cut_down(gene.alignment, gene.assumptions.deleted, notes)
         file = AlignmentFile(gene.alignment, "", (), gene.assumptions)
-        with muted(), copies_of(self.files) as copies:
+        with interrupts_kept(), muted(), copies_of(self.files) as copies:
             for path, copy in copies.items():
                 options["model"] = options["model"].replace(path, copy, 1)
             text = infer(gene.alignment if options["align"] else file, **options).to_json()

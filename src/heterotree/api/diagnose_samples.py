@@ -6,6 +6,7 @@ from pathlib import Path
 
 from heterotree.api.inputs import burnin_count
 from heterotree.data.arrays import Floats
+from heterotree.data.memory import require_memory
 from heterotree.data.names import listing
 from heterotree.data.splits import splits
 from heterotree.data.tree import Tree
@@ -14,7 +15,6 @@ from heterotree.errors import InputError
 from heterotree.formats.chains import TreeList, read_trace, read_treelist
 from heterotree.formats.files import naming
 from heterotree.runs.folder import Record
-from heterotree.runs.memory import require_memory
 from heterotree.runs.monitor import Monitor
 from heterotree.statistics.mixing import MIN_SAMPLES
 from heterotree.statistics.tree_samples import TreeSamples

@@ -8,6 +8,7 @@ from typing import Any
 from heterotree.data.memory import require_memory
 from heterotree.runs import run
 from heterotree.runs.folder import REPORT, Folder, Record
+from heterotree.runs.interrupts import interrupts_kept
 from heterotree.runs.monitor import Monitor
 
 _SHOWN = "shown in the report"
@@ -58,7 +59,8 @@ class Run(run.Run):
     def finish(self, results: Record) -> Record:
         if self.folder:
             try:
-                self._write_report(self.folder, self.record(results, self._files))
+                with interrupts_kept():
+                    self._write_report(self.folder, self.record(results, self._files))
             except Exception as error:  # Days of work must not be lost over a figure.
                 self.monitor.warn(
                     f"{REPORT} could not be written ({type(error).__name__}: {error}). "

@@ -24,6 +24,7 @@ from heterotree.data.alphabet import (
     Kind,
     state_alphabet,
 )
+from heterotree.data.memory import require_memory
 from heterotree.data.tree import Tree
 from heterotree.data.tree_edit import canonical
 from heterotree.errors import InputError
@@ -34,7 +35,6 @@ from heterotree.models.families import suits_any_alphabet
 from heterotree.models.grammar import parse_terms
 from heterotree.models.model import usual_alphabet
 from heterotree.runs.identity import Input
-from heterotree.runs.memory import require_memory
 from heterotree.statistics.birth_death import BirthDeath
 from heterotree.statistics.branch_draws import BranchDraws, Range
 

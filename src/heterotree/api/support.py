@@ -10,6 +10,7 @@ from heterotree.api.inputs import check_count
 from heterotree.api.outcome import recorded_tree
 from heterotree.api.run import Run
 from heterotree.data.alignment import Alignment
+from heterotree.data.memory import require_memory
 from heterotree.data.splits import MAX_TAXA, is_inner, split_taxa, splits
 from heterotree.data.tree import Tree
 from heterotree.errors import InputError
@@ -19,7 +20,6 @@ from heterotree.formats.trees import read_trees
 from heterotree.methods.likelihood.result import Fit
 from heterotree.models.model import Model
 from heterotree.runs.folder import Record
-from heterotree.runs.memory import require_memory
 from heterotree.statistics.assessment import Assessment
 from heterotree.statistics.branch_support import percent, with_labels
 from heterotree.statistics.consensus import Method, consensus_tree, count_splits

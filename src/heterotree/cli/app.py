@@ -23,6 +23,7 @@ from heterotree.cli.recode import recode
 from heterotree.cli.select import select
 from heterotree.cli.simulate import simulate
 from heterotree.errors import InputError
+from heterotree.runs.interrupts import interrupts_kept
 from heterotree.version import __version__
 
 app = App(
@@ -42,7 +43,8 @@ app.command(tree.app)
 def run(arguments: Sequence[str]) -> int:
     """Run one command line and return its exit status."""
     try:
-        _dispatch(list(arguments))
+        with interrupts_kept():
+            _dispatch(list(arguments))
         sys.stdout.flush()
     except InputError as error:
         print(f"Error: {error}", file=sys.stderr)

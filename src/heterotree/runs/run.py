@@ -29,6 +29,7 @@ from heterotree.runs.folder import (
     format_record,
 )
 from heterotree.runs.identity import Input, check_seed, choose_seed, differences
+from heterotree.runs.interrupts import interrupts_kept
 from heterotree.runs.reporter import Reporter
 from heterotree.version import __version__
 
@@ -109,7 +110,8 @@ class Run:
                 stack.enter_context(self.folder.locked())
                 stack.enter_context(self._claimed(self.folder, inspect))
             try:
-                yield
+                with interrupts_kept():
+                    yield
             except BaseException as error:
                 with suppress(InputError):  # A full disk must not hide the first error.
                     self.monitor.close(keep_state=True)
