@@ -13,9 +13,13 @@ def stored(name, compute):
     """What `compute` returns, as JSON. It runs only if this machine has not run it before."""
     path = CACHE / f"{name}.json"
     if not path.exists():
-        CACHE.mkdir(parents=True, exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(compute()))
     return json.loads(path.read_text())
+
+
+def forget(name):
+    (CACHE / f"{name}.json").unlink(missing_ok=True)
 
 
 def iqtree(dataset, *options):

@@ -1,6 +1,7 @@
 """Time a whole process."""
 
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -21,3 +22,23 @@ def timed(command, env=None):
             output.seek(0)
             raise RuntimeError(f"{command} failed:\n{output.read()[-2000:]}")
     return {"wall": wall, "cpu": usage.ru_utime + usage.ru_stime, "mb": usage.ru_maxrss / 1024}
+
+
+def capped(line, folder, cap=None):
+    """Run a shell line in a folder. Return its output, CPU seconds and peak memory in MB, or
+    None if one of its processes was stopped after `cap` CPU seconds."""
+    # A child's peak memory is at least its parent's, so the small GNU time stands between.
+    limit = f"ulimit -c 0; ulimit -S -t {cap or 'unlimited'}"
+    command = ["time", "-f", "%M", "-o", "peak", "bash", "-c", f"{limit}; {line}"]
+    with tempfile.TemporaryFile("w+", errors="replace") as file:
+        streams = {"stdin": subprocess.DEVNULL, "stdout": file, "stderr": file}
+        process = subprocess.Popen(command, cwd=folder, **streams)
+        _, status, usage = os.wait4(process.pid, 0)
+        file.seek(0)
+        output = file.read()
+    if os.waitstatus_to_exitcode(status) == 128 + signal.SIGXCPU:
+        return None
+    if status:
+        raise RuntimeError(f"{line} failed:\n{output[-2000:]}")
+    megabytes = int(Path(folder, "peak").read_text()) / 1024
+    return {"output": output, "cpu": usage.ru_utime + usage.ru_stime, "mb": megabytes}
