@@ -331,3 +331,18 @@ def test_any_other_changed_input(line, command, tmp_path):
         second = command(*line.split(), "-o", OUT)
     assert second.status == 2
     assert "holds a different run" in second.err
+
+
+def test_memory_that_runs_out_midway(command, tmp_path):
+    def strike(_):
+        if (OUT / "checkpoint.npz").exists() and not struck:
+            struck.append(True)
+            raise MemoryError
+
+    write_inputs(tmp_path)
+    line, struck = [*COMMANDS["select"].split(), "-o", OUT], []
+    with before_each_write(strike):
+        stopped = command(*line)
+    assert stopped.status == 2
+    assert "out of memory" in stopped.err
+    assert "Resuming" in command(*line).err
