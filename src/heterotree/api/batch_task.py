@@ -66,7 +66,7 @@ class Recipe:
             raise InputError(gene.error)
         options, notes = {**self.options, "dry_run": dry_run}, list(gene.notes)
         options |= self._cut_down(gene.alignment, gene.assumptions.deleted, notes)
-        file = AlignmentFile(gene.alignment, "", (), gene.assumptions)
+        file: Any = AlignmentFile(gene.alignment, "", (), gene.assumptions)
         with interrupts_kept(), muted(), copies_of(self.files) as copies:
             for path, copy in copies.items():
                 options["model"] = options["model"].replace(path, copy, 1)

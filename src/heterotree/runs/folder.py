@@ -95,8 +95,10 @@ class Folder:
                 for name in _names(old["files"]):
                     path, target = self.path / name, aside.path / name
                     self._partial(name).unlink(missing_ok=True)
-                    if os.path.lexists(path) and not _is_among(path, inputs):
-                        path.unlink() if _is_among(target, inputs) else path.replace(target)
+                    if _is_among(target, inputs) and not _is_among(path, inputs):
+                        path.unlink(missing_ok=True)
+                    elif os.path.lexists(path) and not _is_among(path, inputs):
+                        path.replace(target)
             except OSError:
                 self.put_back()
                 raise
@@ -106,7 +108,11 @@ class Folder:
         self._empty_replaced(lambda path: path.replace(self.path / path.name))
 
     def drop_replaced(self, inputs: Collection[Path]) -> None:
-        self._empty_replaced(lambda path: _is_among(path, inputs) or path.unlink())
+        def drop(path: Path) -> None:
+            if not _is_among(path, inputs):
+                path.unlink()
+
+        self._empty_replaced(drop)
 
     def _empty_replaced(self, take: Callable[[Path], object]) -> None:
         aside = self.path / REPLACED

@@ -17,7 +17,8 @@ def interrupts_kept() -> Iterator[None]:
 
     def repeat(dropped: "sys.UnraisableHookArgs") -> None:
         if not issubclass(dropped.exc_type, KeyboardInterrupt):
-            return usual(dropped)
+            usual(dropped)
+            return
         # At once, it would strike this hook and be dropped again.
         repeats.append(threading.Timer(0.02, _thread.interrupt_main))
         repeats[-1].start()
