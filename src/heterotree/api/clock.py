@@ -60,7 +60,6 @@ def fit_and_test(
     model: Model,
     rooted_tree: Tree,
     free_fit: Fit,
-    outgroup: list[str] | None,
     threads: int | None,
 ) -> Record:
     """Write the ultrametric tree, and return the `clock` entry of result.json."""
@@ -70,8 +69,7 @@ def fit_and_test(
 
     monitor = run.monitor
     monitor.note("Fitting a strict clock.")
-    tree = rooted_tree if outgroup is None else root_on_outgroup(rooted_tree, outgroup)
-    fit = fit_clock(kept, model, tree, free_fit, threads, monitor)
+    fit = fit_clock(kept, model, rooted_tree, free_fit, threads, monitor)
     loss = free_fit.log_likelihood - fit.log_likelihood
     statistic, freedom = max(2 * loss, 0.0), free_fit.free_parameters - fit.free_parameters
     height = _height(fit.tree)

@@ -209,7 +209,7 @@ def fit(
             run.write(_TREES_FILE, (each["tree"] + "\n" for each in entries))
         if clock:
             rooted = clock_trees[index]
-            record["clock"] = clocks.fit_and_test(run, kept, fitted, rooted, best, group, threads)
+            record["clock"] = clocks.fit_and_test(run, kept, fitted, rooted, best, threads)
         found = (
             recorded_ancestors(entry, kept, source, best.site_profiles, threads)
             if ancestral

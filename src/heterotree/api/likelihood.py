@@ -258,9 +258,6 @@ def _check_reachable(model: Model, alignment: Alignment, numbers: Ints) -> None:
         )
 
 
-matrix_input = model_inputs  # until its last users have changed
-
-
 def check_outgroup(outgroup: list[str] | None, names: Sequence[str], run: Run) -> None:
     if outgroup is None:
         # In IQ-TREE and RAxML, -o gives the outgroup.

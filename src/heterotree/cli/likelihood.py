@@ -6,7 +6,6 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from heterotree.cli.options import MODEL
-from heterotree.cli.options import TREE as TREE  # until its last users have changed
 
 Alignment = Annotated[
     Path,

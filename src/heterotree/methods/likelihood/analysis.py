@@ -155,6 +155,6 @@ def guide_fit(
 def quick_tree(alignment: Alignment, rng: np.random.Generator, monitor: Monitor) -> Tree:
     """A parsimony tree, for where the topology need only be about right."""
     with computing(monitor):
-        alignment = alignment.take_taxa(np.argsort(alignment.names))
+        alignment = alignment.by_name()
         patterns, _ = find_patterns(alignment)
         return Fitch(patterns, patterns.weights).build_tree(rng).to_tree(alignment.names)

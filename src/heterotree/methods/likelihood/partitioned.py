@@ -18,9 +18,7 @@ class PartitionedProblem(Problem):
 
     def __init__(self, alignment: Alignment, model: Model, threads: int | None) -> None:
         assert isinstance(model, PartitionedModel)
-        alignment = alignment.take_taxa(
-            sorted(range(alignment.num_taxa), key=alignment.names.__getitem__)
-        )
+        alignment = alignment.by_name()
         self.names, self.pattern_of_site = alignment.names, np.empty(alignment.num_sites, np.int64)
         self._stretches: list[Stretch] = []
         each, count = [], 0

@@ -101,9 +101,6 @@ class PartitionedEngine(Engine):
         other.weights = weights
         return other
 
-    def unconditioned(self) -> "PartitionedEngine":
-        return self._with([part.unconditioned() for part in self.parts])
-
     def alone(self, index: int) -> "PartitionedEngine":
         """One part, as a whole of its own. The two share work space."""
         part = self.parts[index]

@@ -25,9 +25,9 @@ class Problem:
     constraint: Tree | None = None  # whose splits any search must keep
 
     def __init__(self, alignment: Alignment, model: Model, threads: int | None) -> None:
-        order = sorted(range(alignment.num_taxa), key=alignment.names.__getitem__)
-        self.names = tuple(alignment.names[row] for row in order)
-        self.patterns, self.pattern_of_site = find_patterns(alignment.take_taxa(order))
+        alignment = alignment.by_name()
+        self.names = alignment.names
+        self.patterns, self.pattern_of_site = find_patterns(alignment)
         self._ascertainment = model.ascertainment
         self._threads = choose_threads(threads, self.patterns.codes.size, model)
 

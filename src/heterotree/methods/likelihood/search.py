@@ -43,7 +43,6 @@ _RATCHETS: list[Step] = [escapes.likelihood_ratchet, escapes.parsimony_ratchet]
 class _Schedule:
     opening: list[Step]
     cycle: list[Step]
-    finish: list[Step]
     patience: int  # cycles that follow the last gain, besides half as many as came before it
     most_cycles: int
     most_calm: int  # cycles in a row whose rivals all climb back to the best tree
@@ -82,7 +81,6 @@ class Search:
             others.append(escapes.start_from_bionj)
         if not starts and len(patterns.codes) >= _MIN_DEEP_TAXA:
             others.append(escapes.start_from_neighbours)
-        finish: list[Step] = [_climb_widely, Climber.climb_unguided, Climber.retry_near_misses]
         last: list[Step] = [escapes.parsimony_ratchet]
         if len(patterns.codes) < _MAX_SHAKEN_TAXA:
             last = [escapes.shake, escapes.shake]
@@ -90,7 +88,6 @@ class Search:
         schedule = _Schedule(
             opening=[_climb, _refit, *others],
             cycle=[*_RATCHETS, escapes.start_from_parsimony, escapes.likelihood_ratchet, *last],
-            finish=[*finish, _refit],
             patience=min(patience, 1) if len(patterns.codes) <= _TINY else patience,
             most_cycles=few if self.fast else 10**6,
             most_calm=few,
@@ -105,7 +102,6 @@ class Search:
         schedule = _Schedule(
             opening=[*roots, _climb, _refit],
             cycle=_RATCHETS,
-            finish=[_climb_widely, Climber.climb_unguided, Climber.retry_near_misses, _refit],
             patience=patience,
             most_cycles=1 if self.fast else 10**6,
             most_calm=10**6,
@@ -132,7 +128,7 @@ class Search:
             self.monitor.progress(title, len(trace), planned + 1, shown_score(self.engine, best))
             changed = not trace or best.log_likelihood > trace[-1] + _CHANGED
             steps = schedule.cycle if trace else schedule.opening
-            steps = steps + schedule.finish if changed else steps
+            steps = steps + _FINISH if changed else steps
             if index < len(steps):
                 rng = np.random.default_rng([*self.seed, 1 + len(trace), index])
                 climber = Climber(self.engine, guide, rng)
@@ -171,3 +167,7 @@ def _climb(climber: Climber, best: Scored) -> Scored:
 
 def _climb_widely(climber: Climber, best: Scored) -> Scored:
     return climber.settle(climber.climb(best, WIDE))
+
+
+# Leaps come after the near misses, since they must start from the very top of a peak.
+_FINISH: list[Step] = [_climb_widely, Climber.retry_near_misses, Climber.climb_unguided, _refit]
