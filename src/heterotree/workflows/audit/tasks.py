@@ -13,6 +13,7 @@ from functools import partial
 from heterotree.errors import InputError, MemoryLimitError
 from heterotree.methods.likelihood.analysis import computing
 from heterotree.runs.executor import Executor, is_remote
+from heterotree.runs.interrupts import interrupts_kept
 from heterotree.runs.monitor import Monitor, State
 from heterotree.workflows.audit import resolutions, searches
 from heterotree.workflows.audit.outcome import Outcome, Results
@@ -173,7 +174,8 @@ def _attempt(
         scored = analysis.method == "rell"
         function = resolutions.score_contests if scored else _FUNCTIONS[analysis.kind]
     try:
-        outcome = function(searches.Work(subject, analysis, task.earlier, task.threads, keeper))
+        with interrupts_kept():
+            outcome = function(searches.Work(subject, analysis, task.earlier, task.threads, keeper))
     except resolutions.NothingContestedError:
         return {"skipped": "no well-supported clade is contested"}
     except Exception as error:
