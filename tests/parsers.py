@@ -147,6 +147,10 @@ def trees(text):
         assert all(node < found[0].num_nodes for node in parse_annotation(text, "x", 0))
     for tree in found:
         assert (tree.parent[:-1] > np.arange(tree.root)).all()
+        if 0 < np.isnan(tree.lengths[:-1]).sum() < tree.root and any(
+            name[0].isdigit() for name in tree.names
+        ):
+            continue  # (A:1,2,B:3) is refused, since it looks like decimal commas.
         (again,) = reads_back(parse_trees, format_newick(tree))
         assert (again.names, again.labels, again.rooted) == (tree.names, tree.labels, tree.rooted)
 

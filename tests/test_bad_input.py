@@ -9,6 +9,8 @@ AWKWARD = [*" \t\n;:,'\"[](){}=.>#%/\\+-*?01A\0é²ß٣\xa0\u2028", "1e999", "na
 
 # Inputs with which `fuzz.py` once ended in something else, and whether they can be read.
 FINDS = [
+    ("trees", "begin trees; translate 1 'a\nb', 2 c; tree t = (1,2);", True),
+    ("trees", "('a:1,2)',b);", True),
     pytest.param("clades", "A,x" + "x" * 200_000, False, id="long cell"),
     ("clades", "A x\n\x1f", True),
     ("fasta", ">a [alphabet=recoded:01\u0100]\n01\n", False),

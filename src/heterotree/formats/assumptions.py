@@ -179,7 +179,7 @@ class _Reader:
         weights = np.where(excluded, 1.0, self._weights)
         return Assumptions(
             np.flatnonzero(excluded),
-            tuple(self._names[row] for row in np.flatnonzero(self._deleted)),
+            tuple(self._names[row] for row in np.flatnonzero(self._deleted).tolist()),
             np.flatnonzero((types == "ord") | (types == "ordered")),
             weights if (weights != 1).any() else None,
             self._settings["gapmode"].startswith("new"),

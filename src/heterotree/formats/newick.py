@@ -84,10 +84,10 @@ def parse_newick(
         )
     if len(text) > MAX_NODES and max(map(text.count, "()")) + text.count(",") > MAX_NODES:
         raise InputError(f"it has over {MAX_NODES:,} nodes. Give a smaller tree.")
+    text, quoted = _without_quotes(text)
     if not _DECIMAL_POINT.search(text) and _DECIMAL_COMMA.search(text):
         raise InputError("the branch lengths have decimal commas. Write them with points.")
 
-    text, quoted = _without_quotes(text)
     if _MISPLACED_CLADE.search(text, 1):
         text = _BLANKS_BEFORE_CLADE.sub("", text)
     marks = text.encode(errors="replace").translate(None, _ALL_BUT_MARKS)

@@ -99,8 +99,8 @@ def read_profile_set(path: Path, wanted: str | None, size: int) -> tuple[Floats,
             if found := re.search(r"FMIX\s*+\{([^{}]*+)\}", body, re.IGNORECASE):
                 mixtures[name.upper()] = found[1]
             elif command == "frequency":
-                values = _numbers(re.findall(r"[^\s,/]+", body), size, statement.line)
-                profiles[name.upper()] = _normalized(values[None], [statement.line])[0]
+                row = _numbers(re.findall(r"[^\s,/]+", body), size, statement.line)
+                profiles[name.upper()] = _normalized(row[None], [statement.line])[0]
         if not profiles:
             raise InputError("it has no line such as 'frequency NAME = 0.1 0.2 ...;'.")
         if not mixtures and wanted is None:

@@ -101,7 +101,7 @@ def _nexus_trees(text: str) -> _Found:
     translation: dict[str, str] = {}
     for block, command, statement in nexus_commands(text):
         if command == "taxlabels":
-            names = [unquote(word) for word in WORD.findall(statement.text)]
+            names = [_name(word) for word in WORD.findall(statement.text)]
             numbered = {str(place): name for place, name in enumerate(names, 1)}
             numbered |= {name: name for name in names}
         elif block != "trees":
@@ -110,9 +110,14 @@ def _nexus_trees(text: str) -> _Found:
             translation = numbered
         elif command == "translate":
             pairs = _TRANSLATION.findall(statement.text)
-            translation = {unquote(key): unquote(name.strip()) for key, name in pairs}
+            translation = {_name(key): _name(name.strip()) for key, name in pairs}
         elif command in ("tree", "utree"):
             name = _TREE_NAME.match(statement.text)
             newick = statement.text[name.end() if name else 0 :]
             rooted = False if command == "utree" else statement.rooted
             yield replace(statement, text=newick, rooted=rooted), translation
+
+
+def _name(word: str) -> str:
+    """A line end means nothing within a name, as within a tree."""
+    return unquote(word.replace("\n", ""))
