@@ -210,7 +210,8 @@ def _refuse_unsupported(additions: dict[str, Term], family: Family, components: 
 
 
 def _branch_mean(text: str) -> float:
-    found = re.fullmatch(r"\s*exp(?:onential)?\s*:\s*(\d*\.?\d+(?:e[-+]?\d+)?)\s*", text, re.I)
+    number = r"(?:\d++\.?\d*+|\.\d++)(?:e[-+]?\d+)?"
+    found = re.fullmatch(rf"\s*exp(?:onential)?\s*:\s*({number})\s*", text, re.I)
     if not found or not 1e-6 <= float(found[1]) <= 10:
         raise InputError(
             f"--branch-prior is '{text}', but takes exp:MEAN with a mean from 0.000001 to 10. "
