@@ -7,7 +7,7 @@ from heterotree.api.chain_tables import split_table
 from heterotree.api.inputs import load_names
 from heterotree.formats.calibrations import KnownNames, parse_calibrations
 from heterotree.formats.statements import unquote
-from heterotree.formats.tables import format_rows, format_table, join_taxa
+from heterotree.formats.tables import format_columns, format_rows, format_table, join_taxa
 
 
 def test_a_chains_split_table_keeps_names_with_commas_and_quotes_apart():
@@ -44,3 +44,9 @@ def test_names_come_back_from_a_table(name, others, tmp_path):
         assert load_names(given, known, "--keep-taxa") == names
     table = parse_calibrations(f"taxa\tage\n{line}\t10\n", KnownNames(set(known)), dates=False)
     assert list(table.entries[0].names) == names
+
+
+def test_a_table_is_the_same_by_columns_as_by_rows():
+    texts = ["=1+1", 'a "b"', "tab\there", "", "plain", "plain"]
+    columns = [texts, [0, 1, 1, 2, 3, 0], [0.0, None, 1 / 3, 1e-20, None, 1 / 3]]
+    assert format_columns(columns, "\t") == "".join(format_rows(zip(*columns, strict=True), "\t"))

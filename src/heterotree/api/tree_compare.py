@@ -1,6 +1,5 @@
 """Distances between pairs of trees, and the splits in which they differ."""
 
-import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields
@@ -23,7 +22,7 @@ from heterotree.data.memory import require_memory
 from heterotree.data.names import listing
 from heterotree.data.tree import Tree
 from heterotree.errors import InputError
-from heterotree.formats.tables import format_rows, join_taxa
+from heterotree.formats.tables import format_columns, format_rows, join_taxa
 from heterotree.runs.folder import Record
 from heterotree.runs.monitor import Monitor
 from heterotree.statistics.tree_comparison import Distances, SplitTable, unique_splits
@@ -34,6 +33,7 @@ _JSON_PAIRS = 10_000
 _JSON_NAMES = 1_000_000
 _PRINTED = 20
 _PAIR_BYTES = 300
+_ROWS_AT_ONCE = 5_000
 _MEASURES = tuple(measure.name for measure in fields(Distances))
 
 Groups = list[tuple[str, ...]]
@@ -219,17 +219,17 @@ def compare(
     if not rooted and all(entry.tree.rooted for entry in entries):
         run.monitor.note("Roots are ignored. Add --rooted to compare clades.")
     record = {"rooted": rooted, **_summary(pairs)}
-    tables = {"pairs.tsv": _pair_rows(pairs)} if pairs else {}
+    tables = {"pairs.tsv": _pair_lines(pairs)} if pairs else {}
     if named.groups:
         record["named_splits"] = named.score(rooted, run.monitor)
-        tables["named_splits.tsv"] = named.rows()
+        tables["named_splits.tsv"] = format_rows(named.rows(), "\t")
     if splits or len(pairs) == 1:
-        tables["splits.tsv"] = _split_rows(pairs)
+        tables["splits.tsv"] = format_rows(_split_rows(pairs), "\t")
     if len(pairs) == 1:
         show(run.monitor, "trees", on_shared_taxa([pairs[0].first.tree, pairs[0].second.tree]))
     with run.working(list(tables)):
-        for name, rows in tables.items():
-            run.write(name, format_rows(rows, "\t"))
+        for name, lines in tables.items():
+            run.write(name, lines)
         return CompareResult(run.finish(record), run.path, pairs)
 
 
@@ -331,9 +331,13 @@ def _summary(pairs: Sequence[Comparison]) -> Record:
     return summary
 
 
-def _pair_rows(pairs: Sequence[Comparison]) -> Iterator[Iterable[object]]:
+def _pair_lines(pairs: Sequence[Comparison]) -> Iterator[str]:
     place = (f"{entry}.{part}" for entry in ("first", "second") for part in ("source", "number"))
-    return itertools.chain([pairs[0].record()], map(attrgetter(*place, "taxa", *_MEASURES), pairs))
+    getters = list(map(attrgetter, [*place, "taxa", *_MEASURES]))
+    yield from format_rows([pairs[0].record()], "\t")
+    for start in range(0, len(pairs), _ROWS_AT_ONCE):
+        some = pairs[start : start + _ROWS_AT_ONCE]
+        yield format_columns((list(map(getter, some)) for getter in getters), "\t")
 
 
 def _split_rows(pairs: Sequence[Comparison]) -> Iterator[Iterable[object]]:

@@ -38,6 +38,21 @@ def format_rows(rows: Iterable[Iterable[object]], delimiter: str) -> Iterator[st
         buffer.truncate()
 
 
+def format_columns(columns: Iterable[Sequence[object]], delimiter: str) -> str:
+    """The lines of `format_rows`, from columns that each hold one type of value, or None.
+
+    Each value is spelt once, which is quicker in a long table that repeats them.
+    """
+
+    def spell(value: object) -> str:
+        if isinstance(value, str) and value:
+            return next(format_rows([[value]], delimiter)).removesuffix("\n")
+        return "" if value is None else str(value)
+
+    spelt = [map({v: spell(v) for v in set(column)}.__getitem__, column) for column in columns]
+    return "\n".join([*map(delimiter.join, zip(*spelt, strict=True)), ""])
+
+
 def split_row(line: str, delimiter: str) -> list[str]:
     """The cells of one line of CSV, without the blanks around them."""
     try:
