@@ -1,21 +1,19 @@
-"""Profiles and lineage shifts together: accuracy, fit to real data, and speed.
+"""Profiles and lineage shifts together: accuracy, and fit to real data.
 
-python benchmarks/joint.py accuracy [own other unshifted] | real | speed
+python benchmarks/joint.py accuracy [own other unshifted] | real
 
 Finished replicates and fits are kept in the cache, so a second run takes up the first.
 """
 
 import sys
-import tempfile
 import time
 
 import numpy as np
 from Bio.Data.CodonTable import standard_dna_table
-from datasets import SEARCH_SETS, WHELAN, data_folder
+from datasets import WHELAN, data_folder
 from peers import stored
 from scipy.stats import binomtest
 from tables import header, row
-from timing import timed
 
 import heterotree
 from heterotree.data.alphabet import PROTEIN
@@ -199,15 +197,5 @@ def real(*models):
             row(name, text, f"{gains.sum():.0f}", f"{error:.0f}", *z, f"{fit['seconds']:.0f}")
 
 
-def speed():
-    header("Search on microspo_small", "CPU s", "MB")
-    path = next(each for each in SEARCH_SETS if each.name == "microspo_small").path()
-    for text in ("LG+C20+G4", "LG+C20+NHS+G4"):
-        with tempfile.TemporaryDirectory() as folder:
-            options = ["-m", text, "--seed", 1, "--threads", 1, "-o", f"{folder}/run"]
-            run = timed([sys.executable, "-m", "heterotree", "infer", path, *options])
-        row(text, f"{run['cpu']:.0f}", f"{run['mb']:.0f}")
-
-
 if __name__ == "__main__":
-    {"accuracy": accuracy, "real": real, "speed": speed}[sys.argv[1]](*sys.argv[2:])
+    {"accuracy": accuracy, "real": real}[sys.argv[1]](*sys.argv[2:])

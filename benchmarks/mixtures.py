@@ -1,6 +1,6 @@
 """Profile mixtures beside IQ-TREE, for docs/performance.md.
 
-python benchmarks/mixtures.py [fit] [memory] [search]
+python benchmarks/mixtures.py [fit] [search]
 """
 
 import json
@@ -58,19 +58,6 @@ def fit():
         )
 
 
-def memory():
-    header("Data", "Model", "lnL", "CPU seconds", "Peak MB")
-    dataset = replace(datasets.NEMATODE, model="LG+C60+G4")
-    done = ours("fit", dataset, "-t", datasets.data_folder() / "lba-nematode/LG.treefile")
-    row(
-        dataset.name,
-        dataset.model,
-        f"{done['log_likelihood']:.2f}",
-        round(done["cpu"]),
-        round(done["mb"]),
-    )
-
-
 def sister_group(newick, clade, outsider):
     """What else is in the smallest group that holds more than `clade`, seen from `outsider`."""
     tree = parse_trees(newick)[0]
@@ -108,6 +95,6 @@ def search():
 
 
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (fit, memory, search)}
+    tables = {table.__name__: table for table in (fit, search)}
     for name in sys.argv[1:] or tables:
         tables[name]()

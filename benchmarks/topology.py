@@ -1,11 +1,10 @@
-"""Topology tests against IQ-TREE and at scale, regrafting, and constrained search.
+"""Topology tests against IQ-TREE, regrafting, and constrained search.
 
-python benchmarks/topology.py [tests] [scale] [regraft] [constraint]
+python benchmarks/topology.py [tests] [regraft] [constraint]
 """
 
 import hashlib
 import re
-import resource
 import sys
 import tempfile
 import time
@@ -98,18 +97,6 @@ def tests():
         row(name, len(trees), *largest, f"{seconds:.1f}", f"{peer['cpu']:.1f}")
 
 
-def scale():
-    """The tests alone, on made-up site likelihoods."""
-    header("Trees", "Sites", "Seconds", "Peak MB")
-    rng, table = np.random.default_rng(1), SiteTable(300, 400_000)
-    for tree in range(table.rows):
-        table[tree] = rng.normal(0, 0.02, table.sites) + (rng.random(table.sites) < 2e-5) * 5
-    totals, began = np.array([table[k].sum() for k in range(table.rows)]), time.process_time()
-    compare_trees(table, totals, 1)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    row(table.rows, f"{table.sites:,}", f"{time.process_time() - began:.1f}", f"{peak:.0f}")
-
-
 def regraft():
     header("Data", "Model", "Places", "Seconds", "Seconds each", "Each alone", "Most lnL lost")
     for dataset, model in ((SETS["d59"], "GTR+F+G4"), (LSU, "GG98+G4")):
@@ -165,6 +152,6 @@ def constraint():
 
 
 if __name__ == "__main__":
-    for job in (scale, tests, regraft, constraint):
+    for job in (tests, regraft, constraint):
         if job.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             job()
