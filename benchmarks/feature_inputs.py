@@ -1,6 +1,8 @@
 """The simulated files that features.py times. Each is made when first named, and kept."""
 
+import io
 import re
+from contextlib import redirect_stderr
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -147,7 +149,8 @@ class Inputs:
 
     def _run(self, path):
         options = {"chains": 1, "cycles": CHAIN_CYCLES, "seed": self.seed, "threads": 1}
-        heterotree.bayes(self["protein"], model="CAT-F81+G4", out=path, force=True, **options)
+        with redirect_stderr(io.StringIO()):  # which is told that so short a chain is unconverged
+            heterotree.bayes(self["protein"], model="CAT-F81+G4", out=path, force=True, **options)
 
 
 def _fasta(rows):

@@ -1,7 +1,7 @@
 """Time every command and its function beside the fastest peers, on simulated data.
 
 Every run is kept, so the same command resumes, or prints the table again. It needs Linux and
-GNU time. A peer that is not installed is skipped.
+GNU time. A peer that is missing or fails is skipped, with a note.
 """
 
 import argparse
@@ -25,6 +25,7 @@ import heterotree
 
 HERE = Path(__file__).resolve().parent
 PAGE = HERE.parent / "docs/performance.md"
+OLD_TABLE = re.compile(r"^With `--seed .*\n\n(\|.*\n)+", re.MULTILINE)
 
 
 def command_line(feature, inputs):
@@ -42,18 +43,21 @@ def run_ours(feature, inputs, with_function):
     lines = (command_line(feature, size) for size in (tiny, inputs))
     worker = [sys.executable, HERE / "feature_worker.py", *lines]
     worker += ["with-function" if with_function else "without"]
-    while True:
+    line = f"NUMBA_DEBUG_CACHE=1 {shlex.join(map(str, worker))}"
+    for _ in range(3):
         with tempfile.TemporaryDirectory() as folder:
-            output = capped(f"NUMBA_DEBUG_CACHE=1 {shlex.join(map(str, worker))}", folder)["output"]
+            output = capped(line, folder)["output"]
             if "[cache] data saved" in output:  # a kernel was compiled on our clock
                 continue
             run = loads(output.splitlines()[-1])
             if feature.measure:
                 run["quality"] = float(feature.measure.of(inputs, Path(folder, "result")))
             return run
+    sys.exit(f"{feature.name} compiles a kernel in every run. Check the kernel cache.")
 
 
 def run_peer(feature, peer, inputs, cap):
+    """None if the peer was stopped while it prepared its input."""
     with tempfile.TemporaryDirectory() as folder:
         if peer.prepare and not capped(peer.prepare.format_map(inputs), folder, cap):
             return None
@@ -116,10 +120,12 @@ def start_again(feature, seed, whose):
 def measure(feature, seed, cap):
     ours, peers = our_side(feature, seed), {}
     for peer in feature.peers:
-        if peer.installed():
+        try:
+            if not peer.installed():
+                raise RuntimeError(f"it needs {peer.needs}")
             peers[peer.name] = peer_side(feature, peer, ours, seed, cap)
-        else:
-            print(f"{feature.name}: skipped {peer.name}, which needs {peer.needs}", file=sys.stderr)
+        except RuntimeError as error:
+            print(f"{feature.name}: skipped {peer.name}: {error}", file=sys.stderr)
     return ours, peers
 
 
@@ -147,10 +153,9 @@ def main():
         gaps += feature_table.gaps(feature, *sides)
     print("", *gaps or ["No gaps."], sep="\n")
     if options.write:
-        text = feature_table.markdown(table)
-        PAGE.write_text(
-            re.sub(r"(?m)^\| Feature \|.*\n(\|.*\n)*", lambda _: text, PAGE.read_text())
-        )
+        text = f"With `--seed {options.seed} --cap {options.cap}`:\n\n"
+        text += feature_table.markdown(table)
+        PAGE.write_text(OLD_TABLE.sub(lambda _: text, PAGE.read_text()))
 
 
 if __name__ == "__main__":
