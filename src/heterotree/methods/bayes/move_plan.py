@@ -6,6 +6,7 @@ from heterotree.models.bayesian import BayesModel
 
 TUNING_CYCLES = 40
 SMALL_TREE = 16  # taxa
+_FEW_TAXA = 8  # any two such trees are a few regrafts apart, so heat does not pay
 
 
 def tuning_gain(cycle: int) -> float:
@@ -53,7 +54,7 @@ def usual_plan(model: BayesModel, taxa: int, sites: int) -> MovePlan:
     entries = min(sites // 3000 + 1, 32) if model.is_mixture else 1
     long = sites >= 10_000  # then the mixture is what mixes slowly, and sides seldom leave
     return MovePlan(
-        histories=5 if model.is_mixture else 1,
+        histories=5 if model.is_mixture else 2 if taxa <= _FEW_TAXA else 1,
         rounds=1 if sites < 1000 or not model.is_mixture else 2,
         allocations=1,
         profiles=1,
@@ -67,6 +68,6 @@ def usual_plan(model: BayesModel, taxa: int, sites: int) -> MovePlan:
         regrafts=min(max(taxa // (18 if long else 6), 3), 16),
         quartets=min(3 / entries, 0.5) if long else 0.5 / entries,
         entries=entries,
-        copies=0 if model.is_mixture else 3,
+        copies=0 if model.is_mixture or taxa <= _FEW_TAXA else 3,
         scalings=1 if model.classes == 1 else 2 if long and model.is_mixture else 5,
     )
