@@ -35,6 +35,8 @@ CASES = {
     "phylip taxa": ("convert in", f"{BILLION} 16\n{BODY}", "says 1,000,000,000 taxa"),
     "phylip sites": ("convert in", f"3 {BILLION}\n{BODY}", "says 1,000,000,000 sites"),
     "nexus": ("convert in", nexus(BODY, taxa=BILLION, sites=BILLION), "nchar says 1,000,000,000"),
+    "nexus words": ("convert in", nexus("a " * 400_000), "far more than"),
+    "nexus format": ("convert in", "begin data; format " + "a " * 60_000, "FORMAT runs on"),
     "exclusion": ("convert in", f"{nexus(BODY)}exclude 1-999999999999;", "does not fit"),
     "matrix": ("distance in", f"{BILLION}\na 0\n", "from 2 to 50,000"),
     "matrix for memory": ("distance in", "50000\na\nb 1\n", "50,000 taxa needs about 20,000 MB"),

@@ -77,3 +77,24 @@ def test_long_and_tall_alignments_against_the_definitions():
     assert np.array_equal(informative_sites(data), (by_site > 1).sum(axis=1) > 1)
     assert summarize(data).missing == pytest.approx((codes >= 14).mean())
     assert np.array_equal(data.code_counts_by_taxon(), [np.bincount(row) for row in codes])
+
+
+@pytest.mark.parametrize("lasting", [0, 300])
+def test_dropping_settled_sites_changes_no_count(lasting):
+    """Most sites are informative within the first taxa. The others change late, or never."""
+    random = np.random.default_rng(2)
+    codes = random.integers(3, size=(200, 9000), dtype=np.uint8)
+    late = random.choice(9000, lasting, replace=False)
+    codes[:, late] = random.integers(16, size=(200, lasting)) * (
+        random.random((200, lasting)) < 0.02
+    )
+    codes[codes == 3] = 0
+    data = Alignment(tuple(map(str, range(200))), codes, DNA)
+    by_site = (codes[..., None] == np.arange(4)).sum(axis=0)
+    fitting = np.bitwise_and.reduce(np.array(DNA.masks)[codes])
+    assert np.array_equal(invariant_sites(data), fitting != 0)
+    assert np.array_equal(informative_sites(data), (by_site > 1).sum(axis=1) > 1)
+    assert np.array_equal(data.state_counts_by_taxon(), (codes[..., None] == np.arange(4)).sum(1))
+    assert "never occur: T." in summarize(data).warnings[0]
+    codes[-1, np.flatnonzero(informative_sites(data))[0]] = 3
+    assert summarize(data).warnings == ()

@@ -23,7 +23,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from heterotree.errors import InputError
-from heterotree.formats import files
+from heterotree.formats import fasta, files
 from heterotree.formats.alignments import read_alignment
 
 SAVINGS = {
@@ -219,3 +219,16 @@ def test_sets_without_a_symbol_extend_the_alphabet(read):
     masks = [[alignment.alphabet.masks[code] for code in row] for row in alignment.codes]
     assert masks == [[0b001, 0b110, 0b011], [0b110, 0b111, 0b100]]
     assert alignment.sequences() == {"a": "0{12}{01}", "b": "{12}?2"}
+
+
+@given(st.text(">;#\n aC", max_size=40), st.integers(1, 9))
+def test_fasta_may_come_in_pieces_of_any_size(rest, size):
+    text = f"; remark\n>{rest}"
+    pieces = [text[start : start + size] for start in range(0, len(text), size)]
+    assert fasta.parse_pieces(pieces) == fasta.parse(text)
+
+
+@pytest.mark.parametrize("lines", [0, 1, 19_999, 20_000, 20_001])
+def test_few_and_many_lines_are_split_alike(lines):
+    for text in ("a\n" * lines, "\na" * lines):
+        assert files.split_lines(text) == text.split("\n")

@@ -14,11 +14,11 @@ from heterotree.models.matrices import PROTEIN_MATRICES
 from heterotree.report import trees
 from heterotree.report.build import report_html
 from heterotree.report.citations import Citations
-from heterotree.report.colors import TWO_SIDED
-from heterotree.report.drawing import Lines, Text
+from heterotree.report.colors import FAINT, SHADES, TWO_SIDED
+from heterotree.report.drawing import Dots, Lines, Text
 from heterotree.report.markup import tag
 from heterotree.report.paint import measure
-from heterotree.report.plots import Axis
+from heterotree.report.plots import Axis, heat_map
 from heterotree.report.subject import Subject
 from heterotree.report.tree_figure import Style, draw_tree
 
@@ -153,3 +153,12 @@ def test_each_part_of_a_model_is_cited_once():
     assert cite.recoding("sr6") == " (Susko and Roger 2007)"
     assert len(cite.references) == 7
     assert [name for name in PROTEIN_MATRICES.values() if not cite.models(name)] == []
+
+
+def test_each_cell_of_a_heat_map_has_the_shade_of_its_value():
+    values = np.array([[0, 1, 2], [3, 0, 1], [1, 1, 0]], float)
+    squares = [mark for mark in heat_map("abc", values, "").marks if isinstance(mark, Dots)]
+    cells = sorted((y, x, mark.color) for mark in squares for x, y in mark.points)
+    low, middle, high = SHADES[::8]
+    assert [cell[2] for cell in cells] == [FAINT, low, middle, high, FAINT, low, low, low, FAINT]
+    assert 2 * squares[0].radius == pytest.approx(cells[1][1] - cells[0][1], abs=0.5)

@@ -13,7 +13,12 @@ from heterotree.data.alphabet import Kind
 from heterotree.data.names import list_names
 from heterotree.data.partitions import among_kept
 from heterotree.errors import InputError
-from heterotree.formats.alignments import EXTENSIONS, check_format, format_alignment
+from heterotree.formats.alignments import (
+    EXTENSIONS,
+    alignment_pieces,
+    check_format,
+    format_alignment,
+)
 from heterotree.formats.partitions import format_ranges, format_sets
 from heterotree.formats.symbols import looks_recoded
 from heterotree.runs.folder import Record
@@ -94,8 +99,8 @@ def write_alignment(
     data = source.report(kept, run.monitor)
     if run.finished:
         return run.finished, run.path, kept
-    # Formatted first: a format that cannot hold these names is refused before a folder is made.
-    name, text = f"alignment{EXTENSIONS[format]}", format_alignment(kept, format)
+    # A format that cannot hold these names is refused before a folder is made.
+    name, text = f"alignment{EXTENSIONS[format]}", alignment_pieces(kept, format)
     if caution := _caution(kept, format, data):
         run.monitor.warn(caution)
     record: Record = {"format": format, "data": data}

@@ -1,13 +1,12 @@
 """A run of a public function, which ends by writing its report."""
 
-import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 from heterotree.data.memory import require_memory
 from heterotree.runs import run
-from heterotree.runs.folder import REPORT, Folder, Record
+from heterotree.runs.folder import REPORT, Folder, Record, as_saved
 from heterotree.runs.interrupts import interrupts_kept
 from heterotree.runs.monitor import Monitor
 
@@ -77,7 +76,4 @@ class Run(run.Run):
             for key, value in self.monitor.findings.items()
             if key.startswith(_SHOWN)
         }
-        # The report sees what result.json will hold. A matrix is that already, and is large.
-        matrix = {"distances": record.pop("distances")} if "distances" in record else {}
-        as_saved = json.loads(json.dumps(record)) | matrix
-        folder.write(REPORT, report_html(Subject(as_saved, folder.path, **shown)))
+        folder.write(REPORT, report_html(Subject(as_saved(record), folder.path, **shown)))

@@ -151,4 +151,4 @@ def _by_support(tree: Tree) -> Paint:
     if all(map(math.isnan, values)):
         raise InputError("The tree has no support values to colour by. Leave out --color.")
     scale = Scale("Support", 0, 100 if any(value > 1 for value in values) else 1)
-    return Paint([scale.color(value) for value in values], scale.key)
+    return Paint(scale.colors(values), scale.key)

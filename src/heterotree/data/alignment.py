@@ -1,7 +1,8 @@
 """Aligned sequences as a matrix of small integer codes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,18 +29,19 @@ class Alignment:
 
     def sequences(self) -> dict[str, str]:
         """Each taxon's sequence as text. A set of states with no symbol is written like {01}."""
-        symbols = self.alphabet.symbols
-        sets = {code: symbol for code, symbol in enumerate(symbols) if len(symbol) > 1}
-        # Sets keep their codes through the fast byte table, moved above ASCII.
-        table = bytes(
-            0x80 + code if code in sets else ord(symbol) for code, symbol in enumerate(symbols)
-        ).ljust(256)
-        spelt = {0x80 + code: symbol for code, symbol in sets.items()}
-        rows = (row.tobytes().translate(table).decode("latin-1") for row in self.codes)
-        return {
-            name: row if row.isascii() else row.translate(spelt)
-            for name, row in zip(self.names, rows, strict=True)
-        }
+        return dict(Texts(self))
+
+    def text(self, taxon: int, sites: slice = slice(None)) -> str:
+        table, sets = self._spelling
+        text = bytearray(self.codes[taxon, sites].data).translate(table).decode("latin-1")
+        return text if text.isascii() else text.translate(sets)
+
+    @cached_property
+    def _spelling(self) -> tuple[bytes, dict[int, str]]:
+        """Sets keep their codes through the fast byte table, moved above ASCII."""
+        symbols = list(enumerate(self.alphabet.symbols, 0x80))
+        table = bytes(ord(symbol) if len(symbol) == 1 else code for code, symbol in symbols)
+        return table.ljust(256), {code: symbol for code, symbol in symbols if len(symbol) > 1}
 
     def code_counts(self) -> Ints:
         """The number of cells that hold each code."""
@@ -47,9 +49,16 @@ class Alignment:
         return counts
 
     def code_counts_by_taxon(self) -> Ints:
-        size = len(self.alphabet.symbols)
-        if self.num_sites < 20_000:
-            return np.array([np.bincount(row, minlength=size) for row in self.codes], np.int64)
+        return self._count(len(self.alphabet.symbols))
+
+    def state_counts_by_taxon(self) -> Ints:
+        """Without gaps and ambiguity."""
+        return self._count(self.alphabet.size)
+
+    def _count(self, size: int) -> Ints:
+        """The first `size` codes in each row."""
+        if self.num_sites < 1000 * size:
+            return np.array([np.bincount(r, minlength=size)[:size] for r in self.codes], np.int64)
         # bincount widens every cell to 64 bits. On a long row, comparing is several times faster.
         counts = np.zeros((self.num_taxa, size), np.int64)
         for own, row in zip(counts, self.codes, strict=True):
@@ -69,3 +78,20 @@ class Alignment:
     def take_sites(self, indices: Sequence[int] | Ints) -> "Alignment":
         """The sites at `indices` (from 0), in that order and with any repeats."""
         return Alignment(self.names, self.codes.take(indices, axis=1), self.alphabet)
+
+
+class Texts(Mapping[str, str]):
+    """`Alignment.sequences`, but each is spelt when it is asked for, and none is kept."""
+
+    def __init__(self, alignment: Alignment) -> None:
+        self._text = alignment.text
+        self._rows = {name: row for row, name in enumerate(alignment.names)}
+
+    def __getitem__(self, name: str) -> str:
+        return self._text(self._rows[name])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._rows)
+
+    def __len__(self) -> int:
+        return len(self._rows)

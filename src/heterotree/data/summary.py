@@ -1,9 +1,9 @@
 """What an alignment holds, and what in it may trouble an analysis."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from itertools import islice, product
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,7 +41,7 @@ class Summary:
 class _Scan:
     invariant: Bools
     informative: Bools
-    states_seen: int
+    absent: str  # the states that never occur
     known: Codes  # a bit for each cell that is neither gap nor unknown, as [taxon, site // 8]
 
 
@@ -88,9 +88,9 @@ def summarize(alignment: Alignment, modelled: bool = True) -> Summary:
         )
     if scan.invariant.all():
         warnings.append("There is no variable site, so the data favour no tree over another.")
-    if modelled and (absent := alphabet.spell(~scan.states_seen)):
+    if modelled and scan.absent:
         warnings.append(
-            f"States that never occur: {', '.join(absent)}. "
+            f"States that never occur: {', '.join(scan.absent)}. "
             "Their frequencies and rates cannot be estimated."
         )
     return Summary(
@@ -109,28 +109,41 @@ def _scan(alignment: Alignment) -> _Scan:
     alphabet, (taxa, sites) = alignment.alphabet, alignment.codes.shape
     masks = np.array(alphabet.masks, np.int32)
     missing = np.flatnonzero(masks == alphabet.unknown_mask).tolist()
-    counts = np.zeros((alphabet.size, sites), np.uint8)  # of each state, up to 2
-    fitting = np.full(sites, alphabet.unknown_mask, np.int32)
     known = np.zeros((taxa, -(-sites // 64) * 8), dtype=np.uint8)
-    for start, top in product(range(0, sites, _SITES_AT_ONCE), range(0, taxa, _TAXA_AT_ONCE)):
-        rows, part = slice(top, top + _TAXA_AT_ONCE), slice(start, start + _SITES_AT_ONCE)
-        block = np.ascontiguousarray(alignment.codes[rows, part])
-        for state, count in enumerate(counts[:, part]):
-            count += (block == state).view(np.uint8).sum(axis=0, dtype=np.uint8)
-        np.minimum(counts[:, part], 2, out=counts[:, part])
-        is_known = reduce(np.logical_and, (block != code for code in missing))
-        bits = np.packbits(is_known, axis=1)
-        known[rows, start // 8 : start // 8 + bits.shape[1]] = bits
-        vague = np.flatnonzero(is_known & (block >= alphabet.size))
-        np.bitwise_and.at(fitting[part], vague % block.shape[1], masks[block.ravel()[vague]])
-    for mask, count in zip(masks, counts, strict=False):
-        fitting &= np.where(count, mask, -1)
-    return _Scan(
-        invariant=fitting != 0,
-        informative=(counts == 2).sum(axis=0) >= 2,
-        states_seen=int(masks[: alphabet.size] @ counts.any(axis=1)),
-        known=known,
-    )
+    invariant, informative = np.zeros(sites, bool), np.ones(sites, bool)
+    unseen = list(range(alphabet.size))
+    for start in range(0, sites, _SITES_AT_ONCE):
+        part = alignment.codes[:, start : start + _SITES_AT_ONCE]
+        pending = np.arange(part.shape[1])
+        counts = np.zeros((alphabet.size, len(pending)), np.uint8)  # of each state, up to 2
+        fitting = np.full(len(pending), alphabet.unknown_mask, np.int32)
+        for top in range(0, taxa, _TAXA_AT_ONCE):
+            block = np.ascontiguousarray(part[top : top + _TAXA_AT_ONCE])
+            bits = np.packbits(_is_known(block, missing), axis=1)
+            known[top : top + len(bits), start // 8 : start // 8 + bits.shape[1]] = bits
+            unseen = [state for state in unseen if state not in block]
+            if len(pending) < part.shape[1]:
+                block = block.take(pending, axis=1)
+            for state, count in enumerate(counts):
+                count += (block == state).view(np.uint8).sum(axis=0, dtype=np.uint8)
+            np.minimum(counts, 2, out=counts)
+            # Ambiguity can matter only where no two states have been seen yet.
+            single = (counts > 0).sum(axis=0, dtype=np.uint8) < 2
+            vague = np.flatnonzero((block >= alphabet.size) & _is_known(block, missing) & single)
+            np.bitwise_and.at(fitting, vague % max(len(pending), 1), masks[block.ravel()[vague]])
+            # No further taxon can change an informative site. Drop them once they are most.
+            left = (counts == 2).sum(axis=0, dtype=np.uint8) < 2
+            if len(pending) < part.shape[1] or 3 * np.count_nonzero(left) < len(pending):
+                pending, counts, fitting = pending[left], counts.compress(left, 1), fitting[left]
+        for mask, count in zip(masks, counts, strict=False):
+            fitting &= np.where(count, mask, -1)
+        invariant[start + pending] = fitting != 0
+        informative[start + pending] = (counts == 2).sum(axis=0) >= 2
+    return _Scan(invariant, informative, "".join(alphabet.states[s] for s in unseen), known)
+
+
+def _is_known(block: Codes, missing: Sequence[int]) -> Bools:
+    return reduce(np.logical_and, (block != code for code in missing))
 
 
 def _disjoint_pairs(
@@ -139,8 +152,9 @@ def _disjoint_pairs(
     """The pairs of rows with no bit in common. Rows come sorted by `known`, their bit counts."""
     # Two rows that hold more than `sites` cells between them must overlap.
     ends = np.searchsorted(known, sites - known, side="right")
-    columns = np.ascontiguousarray(words.T)
-    for row in np.flatnonzero(ends > np.arange(len(known)) + 1).tolist():
+    rows = np.flatnonzero(ends > np.arange(len(known)) + 1).tolist()
+    columns = np.ascontiguousarray(words[: ends[0] if rows else 0].T)
+    for row in rows:
         others = np.arange(row + 1, ends[row])
         filled = np.flatnonzero(words[row])
         # A few words from all along the row clear most partners; only the rest get more.

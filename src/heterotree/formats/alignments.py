@@ -1,18 +1,20 @@
 """Reading and writing alignments in any supported format."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing
 from dataclasses import dataclass
+from itertools import chain
 from os import PathLike
 
-from heterotree.data.alignment import Alignment
+from heterotree.data.alignment import Alignment, Texts
 from heterotree.data.alphabet import Kind
 from heterotree.errors import InputError
 from heterotree.formats import blocks, fasta, nexus, phylip
 from heterotree.formats.assumptions import NO_ASSUMPTIONS, Assumptions
-from heterotree.formats.files import naming, read_text
+from heterotree.formats.files import naming, read_pieces
 from heterotree.formats.rows import STATE_SET, Rows, alphabet_tag, has_sets
 from heterotree.formats.statements import is_nexus
-from heterotree.formats.symbols import detect_alphabet, encode
+from heterotree.formats.symbols import encode, evident_alphabet
 
 EXTENSIONS = {
     "fasta": ".fasta",
@@ -57,7 +59,7 @@ def read_alignment(path: str | PathLike[str], *, alphabet: Kind | None = None) -
     The content decides the format, and the alphabet too unless one is given.
     """
     with naming(path):
-        return alignment_file(*parse_rows(read_text(path)), alphabet)
+        return alignment_file(*read_rows(path), alphabet)
 
 
 def alignment_file(format: str, rows: Rows, alphabet: Kind | None) -> AlignmentFile:
@@ -65,10 +67,24 @@ def alignment_file(format: str, rows: Rows, alphabet: Kind | None) -> AlignmentF
     return AlignmentFile(alignment, format, notes, rows.assumptions)
 
 
+def read_rows(path: str | PathLike[str]) -> tuple[str, Rows]:
+    """The format of a file, and its records as text."""
+    with closing(read_pieces(path)) as pieces:
+        start = next(pieces, "")
+        if _format_of(start) == "fasta":
+            return "fasta", fasta.parse_pieces(chain([start], pieces))
+        return parse_rows("".join([start, *pieces]))
+
+
+def _format_of(text: str) -> str | None:
+    return next((format for format, (recognizes, _) in _READERS.items() if recognizes(text)), None)
+
+
 def parse_rows(text: str) -> tuple[str, Rows]:
-    for format, (recognizes, parse) in _READERS.items():
-        if recognizes(text):
-            return format, parse(text)
+    if format := _format_of(text):
+        return format, _READERS[format][1](text)
+    if text.startswith("@"):
+        raise InputError("it looks like FASTQ. Give assembled sequences in FASTA.")
     start = text.lstrip()[:40].partition("\n")[0]
     if not start:
         raise InputError("the file is empty. Give a file with sequences in it.")
@@ -98,16 +114,22 @@ def format_alignment(alignment: Alignment, format: str) -> str:
 
     What a format cannot hold is refused, never changed.
     """
+    return "".join(alignment_pieces(alignment, format))
+
+
+def alignment_pieces(alignment: Alignment, format: str) -> Iterator[str]:
+    """`format_alignment`, a row at a time. Any refusal comes at the call, before the first row."""
     format = check_format(format)
-    alphabet, sequences = alignment.alphabet, alignment.sequences()
+    alphabet, sequences = alignment.alphabet, Texts(alignment)
     if format == "nexus":
         return nexus.write(sequences, alphabet)
-    if found := STATE_SET.search(next(filter(has_sets, sequences.values()), "")):
+    rows = sequences.values() if any(map(has_sets, alphabet.symbols)) else ()
+    if found := STATE_SET.search(next(filter(has_sets, rows), "")):
         raise InputError(
             f"The {format} format has no symbol for a set of states such as {found[0]}. "
             "Use --format nexus."
         )
-    detected = detect_alphabet(list(sequences.values()), None)
+    detected = evident_alphabet(alignment)
     evident = (detected.kind, detected.states) == (alphabet.kind, alphabet.states)
     # PHYLIP has no room for a remark, so there the data themselves must show the recoding.
     unmarked = evident and (format == "phylip" or not alphabet.recoded)

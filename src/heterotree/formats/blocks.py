@@ -1,14 +1,14 @@
 """Clustal and Stockholm, which both hold blocks of lines of a name and a piece of sequence."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from heterotree.errors import InputError
 from heterotree.formats.files import split_lines
 from heterotree.formats.rows import (
     Rows,
     gather,
-    join_rows,
+    headed_rows,
     read_alphabet_tag,
     refuse_names,
     squeeze,
@@ -57,19 +57,22 @@ def parse_stockholm(text: str) -> Rows:
     return Rows(*gather(pieces), kind, states, dots="gap", recoded=recoded)
 
 
-def write_clustal(sequences: Mapping[str, str], tag: str) -> str:
+def write_clustal(sequences: Mapping[str, str], tag: str) -> Iterator[str]:
     refuse_names(sequences, r"\s", "Clustal", "with blanks")
+    return _clustal_blocks(sequences, tag)
+
+
+def _clustal_blocks(sequences: Mapping[str, str], tag: str) -> Iterator[str]:
     width = max(map(len, sequences)) + 4
-    lines = [f"CLUSTAL multiple sequence alignment {tag}".strip(), ""]
-    for start in range(0, max(map(len, sequences.values())), _CLUSTAL_WIDTH):
-        lines.append("")
-        end = start + _CLUSTAL_WIDTH
-        lines += (name.ljust(width) + row[start:end] for name, row in sequences.items())
-    return "\n".join([*lines, ""])
+    heads, rows = [name.ljust(width) for name in sequences], list(sequences.values())
+    yield f"CLUSTAL multiple sequence alignment {tag}".strip() + "\n\n"
+    for start in range(0, len(rows[0]), _CLUSTAL_WIDTH):
+        pieces = (row[start : start + _CLUSTAL_WIDTH] for row in rows)
+        yield "".join(headed_rows(heads, pieces, "\n"))
 
 
-def write_stockholm(sequences: Mapping[str, str], tag: str) -> str:
+def write_stockholm(sequences: Mapping[str, str], tag: str) -> Iterator[str]:
     refuse_names(sequences, r"\s|^#|^//", "Stockholm", "with blanks or that start with # or //")
     width = max(map(len, sequences)) + 2
     start = "# STOCKHOLM 1.0\n" + f"#=GF CC {tag}\n" * bool(tag)
-    return join_rows((name.ljust(width) for name in sequences), sequences.values(), start, "//\n")
+    return headed_rows((name.ljust(width) for name in sequences), sequences.values(), start, "//\n")

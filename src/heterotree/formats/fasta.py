@@ -1,15 +1,15 @@
 """FASTA."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from heterotree.errors import InputError
-from heterotree.formats.rows import Rows, join_rows, read_alphabet_tag, refuse_names, squeeze
+from heterotree.formats.rows import Rows, headed_rows, read_alphabet_tag, refuse_names, squeeze
 
 MAX_RECORDS = 2_000_000
 
 _COMMENTS = re.compile(r"(?:\s*+[;#][^\n]*+)*+\s*+")
-_COMMENT_LINE = re.compile(r"^[;#].*", re.MULTILINE)
+_COMMENT_LINES = re.compile(r"\n[;#].*+(?:\n++[;#].*+)*+")
 
 
 def recognizes(text: str) -> bool:
@@ -22,20 +22,26 @@ def _start(text: str) -> int:
 
 
 def parse(text: str) -> Rows:
+    return parse_pieces([text])
+
+
+def parse_pieces(pieces: Iterable[str]) -> Rows:
+    """The text may be cut anywhere. It is never held whole, since fresh memory is slow to get."""
     headers, sequences = [], []
-    start = _start(text)
-    while start < len(text):
-        # The next ">" need not start a line: files get joined without a final newline.
-        middle = _find(text, "\n", start)
-        end = _find(text, ">", middle)
-        body = text[middle:end]
-        headers.append(text[start + 1 : middle].strip())
-        sequences.append(
-            squeeze(_COMMENT_LINE.sub("", body) if ";" in body or "#" in body else body)
-        )
-        start = end
-        if len(headers) == 100_000 and text.count("\n>") >= MAX_RECORDS:  # counting takes time
-            raise InputError(f"it holds over {MAX_RECORDS:,} sequences. Split it into parts.")
+    for text in _whole_records(pieces):
+        start = _start(text)
+        while start < len(text):
+            # The next ">" need not start a line: files get joined without a final newline.
+            middle = _find(text, "\n", start)
+            end = _find(text, ">", middle)
+            body = text[middle:end]
+            headers.append(text[start + 1 : middle].strip())
+            sequences.append(
+                squeeze(_COMMENT_LINES.sub("", body) if ";" in body or "#" in body else body)
+            )
+            start = end
+            if len(headers) > MAX_RECORDS:
+                raise InputError(f"it holds over {MAX_RECORDS:,} sequences. Split it into parts.")
     headers[0], kind, states, recoded = read_alphabet_tag(headers[0])
     names = _names(headers)
     notes: tuple[str, ...] = ()
@@ -44,6 +50,19 @@ def parse(text: str) -> Rows:
     elif any(len(name.split()) > 1 for name in names):
         notes = ("Names are whole header lines, since their first words are not all different.",)
     return Rows(names, sequences, kind, states, notes=notes, recoded=recoded)
+
+
+def _whole_records(pieces: Iterable[str]) -> Iterator[str]:
+    """The same text, cut only before a ">" that starts a line."""
+    held: list[str] = []
+    for piece in pieces:
+        cut = piece.rfind(">")
+        if cut > 0 and piece[cut - 1] == "\n":
+            yield "".join([*held, piece[:cut]])
+            held = [piece[cut:]]
+        else:
+            held.append(piece)
+    yield "".join(held)
 
 
 def _find(text: str, mark: str, start: int) -> int:
@@ -57,10 +76,10 @@ def _names(headers: Sequence[str]) -> list[str]:
     return words if len(set(words)) == len(words) else list(headers)
 
 
-def write(sequences: Mapping[str, str], tag: str) -> str:
+def write(sequences: Mapping[str, str], tag: str) -> Iterator[str]:
     names = list(sequences)
     refuse_names(names, r"^\s|\s$|[\r\n]", "FASTA", "with blanks at their ends")
     if _names(names) != names:
         refuse_names(names, r"\s", "FASTA", "with blanks, which start a description")
     headers = [f"{names[0]} {tag}".strip(), *names[1:]]
-    return join_rows([f">{header}\n" for header in headers], sequences.values())
+    return headed_rows([f">{header}\n" for header in headers], sequences.values())

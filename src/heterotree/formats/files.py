@@ -5,7 +5,7 @@ import gzip
 import io
 import lzma
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from os import PathLike
 from typing import Any
@@ -18,6 +18,8 @@ MAX_TABLE_CHARACTERS = 100_000_000  # for lists and tables, which are read word 
 
 _BYTES_PER_CHARACTER = 4  # the text, its rows and their codes are held at once
 _BYTES_PER_LINE = 150
+_PIECE = 1 << 19  # characters, few enough to stay in the cache
+_FEW_LINES = 20_000
 _FEW_BYTES = 1e7  # not worth asking the system about
 
 _OPENERS: dict[bytes, Callable[..., Any]] = {
@@ -43,25 +45,39 @@ def require_room(size: float, what: str) -> None:
 
 
 def read_text(path: str | PathLike[str], most: int = MAX_CHARACTERS) -> str:
+    return "".join(read_pieces(path, most))
+
+
+def read_pieces(
+    path: str | PathLike[str], most: int = MAX_CHARACTERS
+) -> Generator[str, None, None]:
     """All that `open_text` gives. The limits apply as it comes, since a small file can be huge."""
-    pieces, size = [], 0
+    size = 0
     with open_text(path) as stream:
-        while piece := stream.read(1 << 22):
-            pieces.append(piece)
+        while piece := stream.read(_PIECE):
             size += len(piece)
             if size > most:
                 raise InputError(f"it holds over {most:,} characters. Split it into parts.")
             require_room(size * _BYTES_PER_CHARACTER, f"reading its first {size:,} characters")
-    return "".join(pieces)
+            yield piece
 
 
 def split_lines(text: str) -> list[str]:
-    lines = text.split("\n", 100_000)
-    if len(lines) > 100_000:  # only then is it worth counting them first
-        count = len(lines) + lines[-1].count("\n")
-        require_room(count * _BYTES_PER_LINE, f"reading its {count:,} lines")
-        lines += lines.pop().split("\n")
-    return lines
+    return list(each_line(text))
+
+
+def each_line(text: str) -> Iterator[str]:
+    """Searching is quicker for a few long lines, and splitting for many short ones."""
+    start = 0
+    for _ in range(_FEW_LINES):
+        if (end := text.find("\n", start)) < 0:
+            yield text[start:]
+            return
+        yield text[start:end]
+        start = end + 1
+    count = _FEW_LINES + 1 + text.count("\n", start)
+    require_room(count * _BYTES_PER_LINE, f"reading its {count:,} lines")
+    yield from text[start:].split("\n")
 
 
 @contextmanager

@@ -1,24 +1,26 @@
 """The character matrix of a NEXUS file."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from heterotree.data.alphabet import Alphabet, Kind
 from heterotree.data.names import check_names
 from heterotree.errors import InputError
-from heterotree.formats.assumptions import COMMANDS, read_assumptions
-from heterotree.formats.files import split_lines
+from heterotree.formats.assumptions import BLOCKS, COMMANDS, read_assumptions
+from heterotree.formats.files import each_line
 from heterotree.formats.rows import (
     Rows,
     alphabet_tag,
     check_size,
     count_sites,
     gather,
-    join_rows,
+    headed_rows,
     read_alphabet_tag,
     squeeze,
 )
 from heterotree.formats.statements import QUOTED, nexus_commands, quote, unquote
+
+MAX_SETTINGS = 100_000  # characters of one DIMENSIONS or FORMAT command
 
 _HEAD = 1000  # characters in which our remark is looked for
 _KINDS: dict[str, Kind | None] = {
@@ -43,11 +45,16 @@ def parse(text: str) -> Rows:
     found = []
     assumed = []
     for block, command, statement in nexus_commands(text):
-        if command in COMMANDS:
+        if command in COMMANDS and block in BLOCKS:
             assumed.append((command, statement))
         elif block not in ("taxa", "data", "characters"):
             continue
         elif command in ("dimensions", "format"):
+            if len(statement.text) > MAX_SETTINGS:
+                raise InputError(
+                    f"{command.upper()} runs on for over {MAX_SETTINGS:,} characters. "
+                    "Check that it ends in a semicolon."
+                )
             settings |= {key.lower(): unquote(v) for key, v in _SETTING.findall(statement.text)}
         elif command == "matrix":
             # Some programs leave out the matrix's own semicolon.
@@ -124,14 +131,14 @@ def _count(settings: Mapping[str, str], key: str) -> int:
 
 def _read_matrix(matrix: str, settings: Mapping[str, str]) -> tuple[list[str], list[str]]:
     sites = _count(settings, "nchar")
-    named = filter(None, map(_NAME.match, split_lines(matrix)))
+    named = filter(None, map(_NAME.match, each_line(matrix)))
     pieces = [(unquote(line[1]), squeeze(line.string[line.end() :])) for line in named]
     names, sequences = gather(pieces)
     taxa = _count(settings, "ntax") if "ntax" in settings else None
     # Rows that are not interleaved may wrap or share a line, so only NCHAR shows where they end.
     by_line = _is_on(settings, "interleave") or len(pieces) == taxa
     if not by_line and any(count_sites(sequence) != sites for sequence in sequences):
-        names, sequences = _read_by_count(matrix, sites)
+        names, sequences = _read_by_count(matrix, sites, taxa)
     if not names:
         raise InputError("the MATRIX is empty. Add the sequences.")
     if by_line:
@@ -140,7 +147,7 @@ def _read_matrix(matrix: str, settings: Mapping[str, str]) -> tuple[list[str], l
     return names, sequences
 
 
-def _read_by_count(matrix: str, sites: int) -> tuple[list[str], list[str]]:
+def _read_by_count(matrix: str, sites: int, taxa: int | None) -> tuple[list[str], list[str]]:
     names: list[str] = []
     pieces: list[list[str]] = []
     room = 0
@@ -149,6 +156,11 @@ def _read_by_count(matrix: str, sites: int) -> tuple[list[str], list[str]]:
         piece = squeeze(word)
         size = count_sites(piece)
         if room <= 0 or (room < sites and size > room):
+            if taxa and len(names) > 2 * taxa + 10_000:
+                raise InputError(
+                    f"the MATRIX holds far more than {taxa:,} taxa of {sites:,} sites. "
+                    "Correct ntax and nchar, or the sequences."
+                )
             names.append(unquote(word))
             pieces.append([])
             room = sites
@@ -190,21 +202,21 @@ def _states(settings: Mapping[str, str]) -> str:
     return "".join(dict.fromkeys(s for s in symbols if s not in special and s.isascii()))
 
 
-def write(sequences: Mapping[str, str], alphabet: Alphabet) -> str:
+def write(sequences: Mapping[str, str], alphabet: Alphabet) -> Iterator[str]:
     datatype = alphabet.kind.upper()
     if alphabet.kind == "states":
         datatype = f'STANDARD SYMBOLS="{alphabet.states}"'
     names = [quote(name, _NEEDS_QUOTES) for name in sequences]
     width = max(map(len, names)) + 2
-    rows = list(sequences.values())
+    rows = sequences.values()
     lines = [
         "#NEXUS",
         *[alphabet_tag(alphabet)] * alphabet.recoded,
         "BEGIN DATA;",
-        f"  DIMENSIONS NTAX={len(rows)} NCHAR={count_sites(rows[0])};",
+        f"  DIMENSIONS NTAX={len(rows)} NCHAR={count_sites(next(iter(rows)))};",
         f"  FORMAT DATATYPE={datatype} MISSING=? GAP=-;",
         "  MATRIX",
         "",
     ]
     heads = (f"  {name.ljust(width)}" for name in names)
-    return join_rows(heads, rows, "\n".join(lines), "  ;\nEND;\n")
+    return headed_rows(heads, rows, "\n".join(lines), "  ;\nEND;\n")

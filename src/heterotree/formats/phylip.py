@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import dropwhile, filterfalse, takewhile
+from itertools import chain, dropwhile, filterfalse, takewhile
 
 from heterotree.data.alphabet import Alphabet
 from heterotree.errors import InputError
@@ -15,7 +15,7 @@ from heterotree.formats.rows import (
     check_size,
     commonest,
     count_sites,
-    join_rows,
+    headed_rows,
     refuse_names,
     squeeze,
 )
@@ -217,17 +217,17 @@ def _explain(body: Sequence[str], lines: list[str], taxa: int, sites: int, flags
     raise InputError(f"the layout contradicts the option {flags} in the header. Remove the option.")
 
 
-def write_phylobayes(sequences: Mapping[str, str], alphabet: Alphabet, tag: str) -> str:
+def write_phylobayes(sequences: Mapping[str, str], alphabet: Alphabet, tag: str) -> Iterator[str]:
     """PHYLIP, under the header that PhyloBayes needs for anything but DNA and protein."""
     if alphabet.kind == "protein" and any("J" in row for row in sequences.values()):
         raise InputError("PhyloBayes has no symbol J (I or L). Write X for it, or recode the data.")
     if alphabet.kind != "states":
         return write(sequences, tag)
-    counts, _, rows = write(sequences, "").partition("\n")
-    return f"#SPECIALALPHABET\n{counts} {alphabet.states}\n{rows}"
+    rows = write(sequences, "")
+    return chain([f"#SPECIALALPHABET\n{next(rows).strip()} {alphabet.states}\n"], rows)
 
 
-def write(sequences: Mapping[str, str], tag: str) -> str:
+def write(sequences: Mapping[str, str], tag: str) -> Iterator[str]:
     """Relaxed PHYLIP, which is also strict when no name is longer than eight characters."""
     refuse_names(sequences, r"\s|^//", "PHYLIP", "with blanks or that start with //")
     refuse_names(sequences, f"^.{{{MAX_NAME + 1}}}", "PHYLIP", f"of over {MAX_NAME:,} characters")
@@ -237,5 +237,5 @@ def write(sequences: Mapping[str, str], tag: str) -> str:
             "Use --format nexus or --format fasta."
         )
     width = max(10, max(map(len, sequences)) + 2)
-    header = f"{len(sequences)} {max(map(len, sequences.values()))}\n"
-    return join_rows((name.ljust(width) for name in sequences), sequences.values(), header)
+    header = f"{len(sequences)} {len(next(iter(sequences.values())))}\n"
+    return headed_rows((name.ljust(width) for name in sequences), sequences.values(), header)

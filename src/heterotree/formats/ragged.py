@@ -10,10 +10,9 @@ from heterotree.data.alignment import Alignment
 from heterotree.data.alphabet import Kind
 from heterotree.data.arrays import Codes
 from heterotree.errors import InputError
-from heterotree.formats.alignments import AlignmentFile
+from heterotree.formats.alignments import AlignmentFile, read_rows
 from heterotree.formats.files import naming
 from heterotree.formats.rows import Rows, count_sites, has_sets
-from heterotree.formats.sequences import read_rows
 from heterotree.formats.symbols import encode
 
 MAX_CELLS = 500_000_000
@@ -25,9 +24,8 @@ class SpeltAlignment(Alignment):
 
     letters: Codes = field(repr=False)
 
-    def sequences(self) -> dict[str, str]:
-        rows = (row.tobytes().decode() for row in self.letters)
-        return dict(zip(self.names, rows, strict=True))
+    def text(self, taxon: int, sites: slice = slice(None)) -> str:
+        return self.letters[taxon, sites].tobytes().decode()
 
     def plain(self) -> Alignment:
         return Alignment(self.names, self.codes, self.alphabet)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -44,6 +44,7 @@ def squeeze(text: str) -> str:
     """The text without its blanks and line ends."""
     if len(text) < 2000 or not text.isascii():
         return "".join(text.split())
+    text = text.strip()  # often enough, and many times faster than replacing
     for blank in _ASCII_BLANKS:  # a search for one character is many times faster than a split
         if blank in text:
             text = text.replace(blank, "")
@@ -51,7 +52,11 @@ def squeeze(text: str) -> str:
 
 
 def has_sets(sequence: str) -> bool:
-    return "{" in sequence or "(" in sequence
+    """False if the first bracket opens no set, since such a row is refused whatever follows."""
+    if "{" not in sequence and "(" not in sequence:
+        return False
+    first = min(at for at in map(sequence.find, "{(") if at >= 0)
+    return STATE_SET.match(sequence, first) is not None
 
 
 def count_sites(sequence: str) -> int:
@@ -142,10 +147,14 @@ def check_size(
         )
 
 
-def join_rows(heads: Iterable[str], rows: Iterable[str], start: str = "", end: str = "") -> str:
-    """Each row between its head and a line end, copied only once."""
-    parts = (part for head, row in zip(heads, rows, strict=True) for part in (head, row, "\n"))
-    return "".join([start, *parts, end])
+def headed_rows(
+    heads: Iterable[str], rows: Iterable[str], start: str = "", end: str = ""
+) -> Iterator[str]:
+    """The pieces of a file, with each row between its head and a line end."""
+    yield start
+    for head, row in zip(heads, rows, strict=True):
+        yield f"{head}{row}\n"
+    yield end
 
 
 def refuse_names(names: Iterable[str], unfit: str, format: str, what: str) -> None:

@@ -11,8 +11,8 @@ from heterotree.data.arrays import Codes
 from heterotree.data.names import check_names, list_names
 from heterotree.data.sequences import Sequences
 from heterotree.errors import InputError
-from heterotree.formats.alignments import parse_rows
-from heterotree.formats.files import naming, read_text
+from heterotree.formats.alignments import read_rows
+from heterotree.formats.files import naming
 from heterotree.formats.rows import Rows, has_sets
 from heterotree.formats.symbols import INVALID, check_kind, detect_alphabet, encode, lookup_table
 
@@ -49,14 +49,6 @@ def read_genome(path: str | PathLike[str], name: str, alphabet: Kind | None = No
 def sequences_from_text(sequences: Mapping[str, str], alphabet: Kind | None = None) -> Sequences:
     """Names and sequences, checked as a file would be."""
     return _as_taxa(Rows.of_mapping(sequences), alphabet)
-
-
-def read_rows(path: str | PathLike[str]) -> tuple[str, Rows]:
-    """The format of a file, and its records as text."""
-    text = read_text(path)
-    if text.startswith("@"):
-        raise InputError("it looks like FASTQ. Give assembled sequences in FASTA.")
-    return parse_rows(text)
 
 
 def _rows_in_force(path: str | PathLike[str], kind: Kind | None) -> tuple[str, Rows]:
@@ -99,7 +91,7 @@ def _encode(rows: Rows, kind: Kind | None) -> Sequences:
 
 
 def _codes(name: str, text: str, alphabet: Alphabet, table: bytes) -> Codes:
-    codes = text.encode().translate(table)
+    codes = bytearray(text, "utf-8").translate(table)
     if (place := codes.find(INVALID)) >= 0:
         raise InputError(
             f"{name} has {text[place]!r} at position {place + 1:,}, which is not a symbol of "

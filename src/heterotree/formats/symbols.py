@@ -7,7 +7,7 @@ gives every code.
 import re
 import string
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -58,7 +58,7 @@ def encode(rows: Rows, kind: Kind | None = None) -> tuple[Alignment, tuple[str, 
     cells, step = np.empty((len(texts), width), np.uint8), _CELLS_AT_ONCE // width + 1
     for top in range(0, len(texts), step):
         text = "".join(texts[top : top + step])
-        codes = text.encode("latin-1").translate(table)
+        codes = bytearray(text, "latin-1").translate(table)  # a third faster than bytes
         if (at := codes.find(INVALID)) >= 0:
             name, place = rows.names[top + at // width], ord(text[at]) - _FIRST_SET
             symbol = text[at].upper() if place < 0 else "{" + sets[place] + "}"
@@ -101,15 +101,28 @@ def detect_alphabet(
     """The alphabet of the rows, and of the `members` of their sets."""
     if kind in ("dna", "protein"):
         return DNA if kind == "dna" else PROTEIN
-    step = sum(map(len, texts)) // _SAMPLE | 1
-    # Rows may be shorter than the step, and proteins all start with M.
-    seen = _count_symbols("".join(text[row % step :: step] for row, text in enumerate(texts)))
-    if step > 1 and (kind or not _is_plain(seen)):
-        seen = Counter()
-        for text in texts:
-            for start in range(0, len(text), 1 << 20):
-                seen.update(_count_symbols(text[start : start + (1 << 20)]))
+    seen = _survey(lambda row, part: texts[row][part], list(map(len, texts)), every=bool(kind))
     return _choose_alphabet(dict.fromkeys(members, 1) | seen, kind, states.upper())
+
+
+def evident_alphabet(alignment: Alignment) -> Alphabet:
+    """What would be detected in a file of these rows, which must hold no sets."""
+    lengths = [alignment.num_sites] * alignment.num_taxa
+    return _choose_alphabet(_survey(alignment.text, lengths, every=False), None)
+
+
+def _survey(text: Callable[[int, slice], str], lengths: Sequence[int], every: bool) -> Counter[str]:
+    """Counts of the symbols in a sample of each row's `text`, if that is plain, or of them all."""
+    step = sum(lengths) // _SAMPLE | 1
+    # Rows may be shorter than the step, and proteins all start with M.
+    sample = (text(row, slice(row % step, None, step)) for row in range(len(lengths)))
+    seen = _count_symbols("".join(sample))
+    if step > 1 and (every or not _is_plain(seen)):
+        seen = Counter()
+        for row, length in enumerate(lengths):
+            for start in range(0, length, 1 << 20):
+                seen.update(_count_symbols(text(row, slice(start, start + (1 << 20)))))
+    return seen
 
 
 def _count_symbols(text: str) -> Counter[str]:

@@ -53,7 +53,10 @@ def _add(axes: Axes, mark: Mark, order: int) -> None:
     elif isinstance(mark, Dots):
         x, y = [point[0] for point in mark.points], [point[1] for point in mark.points]
         size = (2 * mark.radius * _POINTS) ** 2
-        axes.scatter(x, y, size, mark.color, alpha=mark.opacity, linewidths=0, zorder=order)
+        shape = "s" if mark.square else "o"
+        axes.scatter(
+            x, y, size, mark.color, marker=shape, alpha=mark.opacity, linewidths=0, zorder=order
+        )
     else:
         axes.text(
             *mark.origin,

@@ -28,7 +28,3 @@ def _blend(stops: Sequence[tuple[int, int, int]]) -> tuple[str, ...]:
 TWO_SIDED = _blend([(12, 68, 150), (66, 146, 208), (165, 168, 172), (232, 142, 44), (176, 58, 4)])
 RISING = _blend([(200, 208, 216), (86, 160, 210), (8, 48, 107)])
 SHADES = _blend([(247, 250, 253), (107, 174, 214), (8, 48, 107)])
-
-
-def pick(ramp: Sequence[str], share: float) -> str:
-    return ramp[round(min(max(share, 0), 1) * (len(ramp) - 1))]

@@ -61,7 +61,7 @@ def composition_section(subject: Subject, check: Record | None = None) -> Sectio
     plot = dot_plot(
         names,
         shown,
-        [scale.color(value) for value in shown],
+        scale.colors(shown),
         scale.title,
         guides=[mean],
         span=[scale.low, scale.high],

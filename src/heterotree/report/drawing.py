@@ -28,6 +28,7 @@ class Dots(NamedTuple):
     radius: float
     color: str = INK
     opacity: float = 1
+    square: bool = False
 
 
 class Text(NamedTuple):

@@ -15,11 +15,15 @@ class Markup(str):
 Content: TypeAlias = "str | Iterable[Content] | None"
 
 
+def escape(text: str) -> str:
+    return text.translate(_ESCAPES)
+
+
 def join(*content: Content) -> Markup:
     pieces: list[str] = []
     for item in content:
         if isinstance(item, str):
-            pieces.append(item if isinstance(item, Markup) else item.translate(_ESCAPES))
+            pieces.append(item if isinstance(item, Markup) else escape(item))
         elif item is not None:
             pieces.append(join(*item))
     return Markup("".join(pieces))
@@ -28,7 +32,7 @@ def join(*content: Content) -> Markup:
 def tag(name: str, /, *content: Content, **attributes: object) -> Markup:
     """An element. `class_` gives class and `data_taxa` data-taxa; None leaves an attribute out."""
     listed = "".join(
-        f' {key.rstrip("_").replace("_", "-")}="{str(value).translate(_ESCAPES)}"'
+        f' {key.rstrip("_").replace("_", "-")}="{escape(str(value))}"'
         for key, value in attributes.items()
         if value is not None
     )

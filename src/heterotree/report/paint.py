@@ -8,7 +8,7 @@ import numpy as np
 
 from heterotree.data.arrays import Floats, Ints
 from heterotree.data.tree import Tree
-from heterotree.report.colors import BRANCH, MUTED, RISING, SERIES, TWO_SIDED, pick
+from heterotree.report.colors import BRANCH, MUTED, RISING, SERIES, TWO_SIDED
 from heterotree.report.drawing import Areas, Mark, Text, box, text_width
 from heterotree.report.layout import totals
 
@@ -61,10 +61,15 @@ class Scale(NamedTuple):
     ramp: Sequence[str] = RISING
     style: str = ".3g"
 
-    def color(self, value: float) -> str:
-        if math.isnan(value):
-            return BRANCH
-        return pick(self.ramp, (value - self.low) / (self.high - self.low or 1))
+    def shades(self, values: Floats) -> Ints:
+        """The place of each value on the ramp. NaN comes after its end."""
+        shares = ((values - self.low) / (self.high - self.low or 1)).clip(0, 1)
+        places = np.rint(shares * (len(self.ramp) - 1))
+        return np.where(np.isnan(values), len(self.ramp), places).astype(np.int64)
+
+    def colors(self, values: Sequence[float]) -> list[str]:
+        colors = [*self.ramp, BRANCH]
+        return [colors[shade] for shade in self.shades(np.array(values, float)).tolist()]
 
     @property
     def key(self) -> Key:
@@ -72,7 +77,7 @@ class Scale(NamedTuple):
 
     def paint(self, tree: Tree, values: Sequence[float]) -> Paint:
         notes = ["" if math.isnan(v) else format(v, self.style) for v in values[: tree.num_tips]]
-        return Paint([self.color(value) for value in values], self.key, notes)
+        return Paint(self.colors(values), self.key, notes)
 
 
 def composition_scale(title: str, values: Sequence[float]) -> Scale:

@@ -211,13 +211,14 @@ def heat_map(names: Sequence[str], values: Floats, title: str) -> Drawing:
     left = 14 + named * max(text_width(label, size) for label in labels)
     apart = values[~np.eye(count, dtype=bool)]
     scale = Scale(title, float(apart.min()), float(apart.max()), SHADES)
-    shades: dict[str, list[list[Point]]] = {}
-    for row, cells in enumerate(values.tolist()):
-        for column, value in enumerate(cells):
-            x, y = left + cell * column, 8 + cell * row
-            color = FAINT if row == column and named else scale.color(value)
-            shades.setdefault(color, []).append(box(x, y, x + cell + 0.3, y + cell + 0.3))
-    marks: list[Mark] = [Areas(boxes, color) for color, boxes in shades.items()]
+    shades = scale.shades(values)
+    if named:
+        np.fill_diagonal(shades, len(SHADES))
+    marks: list[Mark] = []
+    for shade, color in enumerate([*SHADES, FAINT]):
+        if len(places := np.argwhere(shades == shade)):
+            middles = (left, 8) + cell * (places[:, ::-1] + 0.5)
+            marks.append(Dots(middles.tolist(), round(cell / 2 + 0.15, 2), color, square=True))
     for row in range(count * named):
         y = 8 + cell * (row + 0.5)
         marks.append(Text(left - 6, y, labels[row], size, "end", taxa=[names[row]]))

@@ -74,7 +74,7 @@ class Subject:
             if alphabet.kind == "states" and not alphabet.recoded:
                 return None  # A morphological state means something else at every site.
             names, states = list(self.alignment.names), alphabet.states
-            counts = self.alignment.code_counts_by_taxon()[:, : alphabet.size]
+            counts = self.alignment.state_counts_by_taxon()
         else:
             return None
         title, values = measure(counts, states)

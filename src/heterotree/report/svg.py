@@ -1,10 +1,11 @@
 """A drawing as SVG, with its text left as text."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 from heterotree.report.colors import INK
 from heterotree.report.drawing import FONTS, Areas, Dots, Drawing, Mark, Point, Text
-from heterotree.report.markup import Markup, tag
+from heterotree.report.markup import Markup, escape, tag
 
 
 def format_svg(drawing: Drawing, title: str) -> Markup:
@@ -28,23 +29,12 @@ def format_svg(drawing: Drawing, title: str) -> Markup:
 
 def _element(mark: Mark) -> Markup:
     if isinstance(mark, Text):
-        x, y = (f"{value:.1f}" for value in mark.origin)
-        return tag(
-            "text",
-            mark.text,
-            x=x,
-            y=y,
-            font_size=mark.size,
-            text_anchor=None if mark.anchor == "start" else mark.anchor,
-            fill=None if mark.color == INK else mark.color,
-            font_weight="bold" if mark.bold else None,
-            transform=f"rotate(-90 {x} {y})" if mark.upwards else None,
-            data_taxa="\n".join(mark.taxa) or None,
-        )
+        return _text(mark)
     if isinstance(mark, Areas):
         return tag("path", d=_path(mark.paths, "z"), fill=mark.color)
-    if isinstance(mark, Dots):  # A round cap on a line of no length is a dot, in a few bytes.
-        path, width, dashed = _path([[point] for point in mark.points], "h.01"), 2 * mark.radius, 0
+    if isinstance(mark, Dots):  # The cap on a line of no length is a dot, in a few bytes.
+        path = "M%.1f %.1fh.01" * len(mark.points) % tuple(chain.from_iterable(mark.points))
+        width, dashed = 2 * mark.radius, False
     else:
         path, width, dashed = _path(mark.paths, ""), mark.width, mark.dashed
     return tag(
@@ -53,14 +43,30 @@ def _element(mark: Mark) -> Markup:
         fill="none",
         stroke=mark.color,
         stroke_width=width,
-        stroke_linecap="round",
+        stroke_linecap="square" if isinstance(mark, Dots) and mark.square else "round",
         stroke_linejoin="round",
         stroke_dasharray="4 4" if dashed else None,
         opacity=None if mark.opacity == 1 else mark.opacity,
     )
 
 
+def _text(mark: Text) -> Markup:
+    """Spelt out, since a tree has two for each taxon and `tag` takes three times as long."""
+    x, y = mark.origin
+    listed = f'x="{x:.1f}" y="{y:.1f}" font-size="{mark.size}"'
+    if mark.anchor != "start":
+        listed += f' text-anchor="{mark.anchor}"'
+    if mark.color != INK:
+        listed += f' fill="{escape(mark.color)}"'
+    if mark.bold:
+        listed += ' font-weight="bold"'
+    if mark.upwards:
+        listed += f' transform="rotate(-90 {x:.1f} {y:.1f})"'
+    if taxa := "\n".join(mark.taxa):
+        listed += f' data-taxa="{escape(taxa)}"'
+    return Markup(f"<text {listed}>{escape(mark.text)}</text>")
+
+
 def _path(paths: Sequence[Sequence[Point]], ending: str) -> str:
-    return "".join(
-        "M" + " ".join([f"{x:.1f} {y:.1f}" for x, y in points]) + ending for points in paths
-    )
+    form = "".join([f"M{' '.join(['%.1f %.1f'] * len(points))}{ending}" for points in paths])
+    return form % tuple(chain.from_iterable(chain.from_iterable(paths)))

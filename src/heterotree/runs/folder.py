@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
+from itertools import zip_longest
 from pathlib import Path
 from typing import IO, Any
 
@@ -19,13 +20,32 @@ REPORT = "report.html"
 CHECKPOINT = "checkpoint.npz"
 EARLIER_CHECKPOINT = ".checkpoint.earlier.npz"
 REPLACED = ".replaced"
+MATRIX = "distances"  # the key in a record of the square of distances, as lists
 _LOCK = ".heterotree.lock"
+_BUFFER_BYTES = 1 << 19  # Many small writes cost the system more than a few large ones.
 _MANIFEST_KEYS = {"format_version", "command", "seed", "inputs", "options", "files"}
 
 
 def format_record(record: Record) -> str:
     """The text of result.json."""
-    return json.dumps(record, indent=2, allow_nan=False) + "\n"
+    rows = record.get(MATRIX)
+    if not rows or list(zip(*rows, strict=True)) != list(map(tuple, rows)):
+        return json.dumps(record, indent=2, allow_nan=False) + "\n"
+    # Spelling a float is slow, and indenting it slower. So a row is a line, and half are mirrored.
+    lower = [
+        json.dumps(row[:k], allow_nan=False)[1:-1].split(", ") for k, row in enumerate(rows, 1)
+    ]
+    columns = enumerate(zip_longest(*lower))
+    lines = ",\n".join(f"    [{', '.join([*lower[k][:k], *column[k:]])}]" for k, column in columns)
+    key = f'\n  "{MATRIX}": ['
+    return format_record(record | {MATRIX: []}).replace(key, f"{key}\n{lines}\n  ")
+
+
+def as_saved(record: Record) -> Record:
+    """What result.json gives back. A matrix is that already, and is large."""
+    matrix = {MATRIX: record[MATRIX]} if MATRIX in record else {}
+    saved: Record = json.loads(json.dumps(record | dict.fromkeys(matrix), allow_nan=False))
+    return saved | matrix
 
 
 class Folder:
@@ -157,7 +177,7 @@ class Folder:
         partial = self._partial(name)
         try:
             with self.writing_errors():
-                with partial.open("wb") as handle:
+                with partial.open("wb", _BUFFER_BYTES) as handle:
                     yield handle
                     handle.flush()
                     os.fsync(handle.fileno())

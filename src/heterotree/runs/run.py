@@ -26,6 +26,7 @@ from heterotree.runs.folder import (
     RESULT,
     Folder,
     Record,
+    as_saved,
     format_record,
 )
 from heterotree.runs.identity import Input, check_seed, choose_seed, differences
@@ -83,7 +84,8 @@ class Run:
             self.resumes = True
             self.finished = self._result(self.folder, old)
         elif seed is None:
-            self._request["seed"] = choose_seed()
+            waiting = self._waiting()
+            self._request["seed"] = waiting["seed"] if waiting else choose_seed()
         self.seed: int = self._request["seed"]
         if self.finished:
             self.monitor.note(f"{self.path} holds this run, finished. --force would run it again.")
@@ -148,20 +150,18 @@ class Run:
     def finish(self, results: Record) -> Record:
         """Write result.json, which marks the run as finished, and return what it holds."""
         found = self.record(results, self._files)
-        # Indenting is done in Python, and would be much of a tiny run that writes no file.
-        text = format_record(found) if self.folder else json.dumps(found, allow_nan=False)
+        record = as_saved(found)
         self.monitor.log("Finished.")
         if self.folder:
             for name in set(self._inherited) - set(self._files):
                 self.folder.remove(Path(name).name)
             self._inherited = []
             self._write_manifest(self.folder)
-            self.folder.write(RESULT, text)
+            self.folder.write(RESULT, format_record(record))
             with suppress(InputError):  # The run has succeeded, whatever is left lying.
                 self.folder.remove(EARLIER_CHECKPOINT)
                 self.folder.remove(CHECKPOINT)
                 self.folder.drop_replaced(self._input_paths)
-        record: Record = json.loads(text)
         return record
 
     def _continues(self, folder: Folder, old: Record) -> bool:
@@ -174,6 +174,13 @@ class Run:
             )
         # A job that is requeued with --force in its command line must not lose its progress.
         return not found and not (self._force and folder.result(old))
+
+    def _waiting(self) -> Record | None:
+        """The manifest of this very run, if it was unfinished when another began to replace it."""
+        if not (self.path and (old := (aside := Folder(self.path / REPLACED)).manifest())):
+            return None
+        same = not differences(old, self._request, self._adjustable)
+        return old if same and not aside.result(old) else None
 
     def _result(self, folder: Folder, old: Record) -> Record | None:
         """The folder's result, if it answers this very request."""
@@ -190,6 +197,10 @@ class Run:
         # Look again: another run may have come and gone before the lock was ours.
         old = folder.manifest()
         self.resumes = old is not None and self._continues(folder, old)
+        if not self.resumes and (waiting := self._waiting()):  # A --force is being taken back.
+            folder.clear(old["files"] if old else (), self._input_paths)
+            folder.put_back()
+            old, self.resumes = waiting, True
         if old and self.resumes and not self.finished and self._result(folder, old):
             raise InputError(
                 f"Another process has just finished this very run in {folder.path}. "
