@@ -143,7 +143,8 @@ def _scan(alignment: Alignment) -> _Scan:
 
 
 def _is_known(block: Codes, missing: Sequence[int]) -> Bools:
-    return reduce(np.logical_and, (block != code for code in missing))
+    known: Bools = reduce(np.logical_and, (block != code for code in missing))
+    return known
 
 
 def _disjoint_pairs(
