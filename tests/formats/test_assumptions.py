@@ -20,6 +20,12 @@ def with_commands(commands):
         ("EXSET * a (CHARACTERS = 'b=c') = 2;", {"excluded": [2]}),
         ("exset * a (vector) = 01 01 000000000000;", {"excluded": [2, 4]}),
         ("charset Loops = 3-5; exclude loops 9; include 4;", {"excluded": [3, 5, 9]}),
+        ("exset * a vector = 01 01 000000000000;", {"excluded": [2, 4]}),
+        ("exset * a (characters = 'COI (no vector)') = 2;", {"excluded": [2]}),
+        ("charset COI-pos3 = 3 6; exclude COI-pos3;", {"excluded": [3, 6]}),
+        ("typeset * a = ord: 1-2, unord: remainder;", {"ordered": [1, 2]}),
+        ("end; begin st_Assumptions; uptodate; exclude  no missing;", {}),
+        ("end; begin mrbayes; exclude 4;", {"excluded": [4]}),
         ("exclude 1; exclude 2 / only;", {"excluded": [2]}),
         ("exset * a = 1; exset b = 2; assume exset = B;", {"excluded": [2]}),
         ("wtset * a = 0: 1, 2.5: 2;", {"excluded": [1], "weights": [1, 2.5] + [1] * 14}),
@@ -62,6 +68,12 @@ def test_faulty_commands_are_refused(refusal, commands, words):
     assert words in refusal(with_commands(commands))
 
 
+@pytest.mark.parametrize("command", ["delete 'A/duck/97';", "delete A/duck/97 /prune;"])
+def test_a_slash_in_a_name_is_not_an_option(read, command):
+    text = with_commands(command).replace("Heron", "'A/duck/97'")
+    assert read(text).assumptions.deleted == ("A/duck/97",)
+
+
 def test_sets_that_paup_computes_are_left_to_it(read):
     found = read(with_commands("exclude uninf;"))
     assert not len(found.assumptions.excluded)
@@ -90,6 +102,8 @@ def test_each_gene_has_its_own_exclusions(tmp_path):
         "Heron": "--ACG",
     }
     assert result.partitions == {"a": "1-2", "b": "3-5"}
+    named = heterotree.convert(tmp_path, keep_taxa=list(ROWS))
+    assert named.alignment.sequences()["Heron"] == "ACACG"
 
 
 def test_other_commands_warn_of_what_only_parsimony_uses(save):

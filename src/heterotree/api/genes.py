@@ -39,9 +39,11 @@ def read_genes(
     given: Sequence[FilePath],
     alphabet: Kind | None,
     read: Callable[..., AlignmentFile] = read_alignment,
+    deleting: bool = True,
 ) -> Genes:
     paths, notes = list_genes(given)
-    files = [_without_deleted(read(path, alphabet=alphabet)) for path in paths]
+    files = [read(path, alphabet=alphabet) for path in paths]
+    files = [_without_deleted(file) if deleting else file for file in files]
     kinds = {file.alignment.alphabet.kind: path for path, file in zip(paths, files, strict=True)}
     if len(kinds) > 1:
         seen = " and ".join(f"{path} as {kind}" for kind, path in kinds.items())

@@ -49,6 +49,7 @@ class Source(TaxaSource[Alignment]):
         super().__init__("the alignment", alphabet)
         self._assumptions = NO_ASSUMPTIONS
         self.genes: Genes | None = None
+        self._deleting = keep_taxa is None
         if isinstance(source, list | tuple) and len(source) == 1:
             source = source[0]
         if isinstance(source, AlignmentFile):
@@ -79,7 +80,7 @@ class Source(TaxaSource[Alignment]):
             self.recode_by(recode)
 
     def _join(self, paths: Sequence[FilePath], name: str, alphabet: Kind | None) -> None:
-        self.name, self.genes = name, read_genes(paths, alphabet)
+        self.name, self.genes = name, read_genes(paths, alphabet, deleting=self._deleting)
         self._take(self.genes.joined)
 
     def _take(self, file: AlignmentFile) -> None:

@@ -25,9 +25,14 @@ COMMANDS = {
     *_SYNONYMS,
     *("charset", "taxset", "assume", "options", "include", "delete", "undelete", "ord", "unord"),
 }
+# Other programs' blocks use the same words otherwise, as in SplitsTree's "exclude no missing".
+BLOCKS = {"", "data", "characters", "sets", "assumptions", "paup", "mrbayes"}
 
 # PAUP*'s own sets. Most depend on the data, and would bias any analysis but the one in its block.
-_PAUP_SETS = re.compile(r"\b(uninf\w*|constant|gapped|missambig|(?:non)?coding|pos[123])\b")
+_PAUP_SETS = re.compile(
+    r"(?<![^\s,:])(uninf\w*|constant|gapped|missambig|(?:non)?coding|pos[123])(?![^\s,/])"
+)
+_OPTIONS = re.compile(r"(?i)/\s*+(?=(?:only|prune|cleartrees|(?:no)?condense)\b)")
 _SETTING = re.compile(rf"\b(\w++)\s*+=\s*+({QUOTED}|[^\s,]++)")
 
 
@@ -154,12 +159,13 @@ class _Reader:
             for site, name in enumerate(_vector(text.lower(), self._sites.num_sites)):
                 yield name, np.array([site])
             return
-        name = ""
+        name, taken = "", list[Ints]()
         for part in text.split(","):
             label, colon, members = part.rpartition(":")
             name = unquote(label.strip()).lower() if colon else name
             if members.strip():
-                yield name, self._sites.read(members)
+                taken.append(self._sites.read(members, taken))
+                yield name, taken[-1]
 
     def _read_taxa(self, text: str) -> Ints:
         words = {unquote(word) for word in re.findall(rf"{QUOTED}|[^\s,]+", text)}
@@ -193,7 +199,7 @@ def _settings(text: str) -> dict[str, str]:
 
 def _members(text: str) -> str:
     """A list without the options, such as /only, that PAUP* takes after it."""
-    return re.split(r"/\s*+(?=[A-Za-z])", text, maxsplit=1)[0]
+    return _OPTIONS.split(text, maxsplit=1)[0]
 
 
 def _mark(marks: Bools, members: Ints, value: bool, text: str) -> None:

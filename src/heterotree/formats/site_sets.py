@@ -15,7 +15,9 @@ _RANGE = (
     r"(\d{1,12})(?:\s*+[-\u2010-\u2015\u2212]\s*+(\d{1,12}|\.|end)(?:\s*+[\\/]\s*+(\d{1,12}))?)?"
 )
 _MEMBER = re.compile(rf"{_RANGE}(?![^\s,])|{QUOTED}|[^\s,]+", re.IGNORECASE)
-_HEAD = re.compile(rf"(\*?)\s*+({QUOTED}|[^=(]++)\s*+(?:\(([^)]*+)\)\s*+)?=")
+_HEAD = re.compile(
+    rf"(?i)(\*?)\s*+({QUOTED}|(?:(?!\svector\s*+=)[^=(])++)\s*+(vector|\((?:{QUOTED}|[^)])*+\))?\s*+="
+)
 
 
 class SiteSets:
@@ -69,5 +71,5 @@ def definition(command: str, text: str) -> tuple[bool, str, bool, str]:
     head = _HEAD.match(text)
     if not head:
         raise InputError(f"{command.upper()} lacks its name or '='. Write '{command} NAME = ...;'.")
-    vector = re.search(r"(?i)\bvector\b", head[3] or "") is not None
+    vector = re.search(r"(?i)\bvector\b", re.sub(QUOTED, "", head[3] or "")) is not None
     return bool(head[1]), unquote(head[2].rstrip()), vector, text[head.end() :]
