@@ -267,6 +267,15 @@ def test_a_job_that_cannot_fit_is_refused_before_it_starts(six, function, monkey
     assert not (tmp_path / "run").exists()
 
 
+def test_by_default_no_more_workers_start_than_fit(six, monkeypatch):
+    monkeypatch.setattr(plan, "available_cpus", lambda: 8)
+    monkeypatch.setattr(plan, "WORTH_WORKERS", 0)
+    monkeypatch.setenv("HETEROTREE_MEGABYTES", "1000")
+    found = audit(six, threads=None, dry_run=True)
+    assert found.record["processes"] > 1
+    assert found.megabytes <= 1000
+
+
 def test_recoded_data_are_refused(six):
     with pytest.raises(InputError, match="needs DNA or protein"):
         audit(heterotree.recode(six, "ry").alignment)

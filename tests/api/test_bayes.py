@@ -218,6 +218,16 @@ def test_the_stored_analysis_needs_no_input_file(tmp_path):
     assert stored.digest == found.posterior.digest
 
 
+@pytest.mark.parametrize("options", [{}, {"max_cycles": 10**8}])
+def test_by_default_as_many_chains_run_at_once_as_fit(options, monkeypatch):
+    monkeypatch.setattr("heterotree.methods.bayes.plan.available_cpus", lambda: 8)
+    for limit, processes in ((600, 1), (900, 2)):
+        monkeypatch.setenv("HETEROTREE_MEGABYTES", str(limit))
+        plan = sample(dry_run=True, threads=None, **options)
+        assert plan.record["processes"] == processes
+        assert plan.megabytes <= limit
+
+
 def test_a_dry_run_plans_and_writes_nothing(tmp_path):
     plan = sample(tmp_path / "out", dry_run=True, threads=5, max_cycles=1000)
     assert "2 chains until convergence is good, or to cycle 1,000" in plan.steps[0]

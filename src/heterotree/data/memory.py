@@ -35,9 +35,9 @@ def require_memory(
         )
 
 
-def processes_that_fit(wanted: int, megabytes_each: float) -> int:
-    """For choosing a default number of workers. It is at least 1."""
-    limits = [limit / megabytes_each for limit, _, shared in _limits() if shared]
+def processes_that_fit(wanted: int, megabytes_each: float, beside: float = 0) -> int:
+    """For choosing a default number of workers, `beside` other megabytes. It is at least 1."""
+    limits = [(limit - beside) / megabytes_each for limit, _, shared in _limits() if shared]
     return max(int(min([wanted, *limits])), 1)
 
 

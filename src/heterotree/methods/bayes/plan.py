@@ -27,7 +27,7 @@ class Team:
 
 @dataclass(frozen=True)
 class Plan:
-    """`seconds` and the sizes are for a run that goes on to its limit."""
+    """`seconds` and `disk_megabytes` are for a run that goes on to its limit."""
 
     outline: str
     team: Team
@@ -70,12 +70,14 @@ def plan_chains(job: Job, posterior: Posterior, stop: Stop, threads: int | None)
     chains, (taxa, sites) = len(posterior.chains), job.alignment.codes.shape
     seconds, megabytes = estimate(job.alignment, job.model)
     left = max(stop.limit - posterior.cycles, 0)
-    side_by_side = chains if threads or is_remote() else processes_that_fit(chains, megabytes)
-    team = divide_threads(threads, side_by_side, seconds, left)
-    seconds *= math.ceil(chains / team.workers) / team.threads
     states = chains * min(schedule.most_kept(taxa, sites), stop.limit) * (2 * sites + 32 * taxa)
     lines = chains * stop.limit * (sum(map(len, job.alignment.names)) + 30 * taxa + 100)
-    held = states + chains * stop.limit * (16 * taxa + 64)
+    # With a goal, a huge limit only says "do not give up", and must not get the run refused.
+    likely = min(stop.limit, posterior.cycles + schedule.MAX_CYCLES) if stop.goal else stop.limit
+    held = states + chains * likely * (16 * taxa + 64)
+    fitting = processes_that_fit(chains, megabytes, _PARENT_MEGABYTES + held / 1e6)
+    team = divide_threads(threads, chains if threads or is_remote() else fitting, seconds, left)
+    seconds *= math.ceil(chains / team.workers) / team.threads
     return Plan(
         _outline(chains, posterior.cycles, stop),
         team,

@@ -31,6 +31,7 @@ SELECTION_CELLS = 300_000  # taxa times sites on which the homogeneous model is 
 
 _RECODINGS = {"dna": {"ry": "RY"}, "protein": {"dayhoff6": "Dayhoff-6", "sr6": "SR6"}}
 _LARGE = 2**23  # taxa times patterns times states; above it only the baseline makes escapes
+_PARENT_MEGABYTES = 250
 
 
 @dataclass(frozen=True, eq=False)
@@ -179,7 +180,7 @@ def team(
     useful = _useful_threads(subject)
     workers = min(total // useful, len(analyses))
     if threads is None:
-        workers = processes_that_fit(workers, _megabytes(subject))
+        workers = processes_that_fit(workers, _megabytes(subject), _PARENT_MEGABYTES)
     if workers < 2 or sum(expected_seconds(subject, a) for a in analyses) < 2 * WORTH_WORKERS:
         return 1, threads and min(threads, useful)
     return workers, total // workers
@@ -194,7 +195,7 @@ def plan_audit(subject: Subject, threads: int | None) -> Record:
     return {
         "steps": [*steps, "Test each model's fit by simulation, and judge each clade"],
         "seconds": 1 + sum(expected_seconds(subject, each) for each in analyses) / used,
-        "megabytes": _megabytes(subject) * workers + 250 * (workers > 1),
+        "megabytes": _megabytes(subject) * workers + _PARENT_MEGABYTES * (workers > 1),
         "threads": used,
         "processes": workers,
     }
