@@ -193,6 +193,20 @@ def test_a_gene_that_ran_out_of_memory_is_tried_again(genes, analysed, error):
     assert analysed == ["b"]
 
 
+def test_trees_from_before_exclusions_were_applied_are_not_kept(genes, analysed):
+    text = heterotree.format_alignment(genes["a"], "nexus")
+    Path("genes/d.nex").write_text(text + "begin paup; exclude 1-50; end;")
+    infer_each("genes", **QUICK, out="out")
+    Path("out/result.json").unlink()
+    journal = Path("out/genes.jsonl")
+    entries = map(json.loads, journal.read_text().splitlines())
+    old = (entry | {"format_version": 1, "crc32": None} for entry in entries)
+    journal.write_text("\n".join(map(json.dumps, old)))
+    analysed.clear()
+    infer_each("genes", **QUICK, out="out")
+    assert analysed == ["d"]
+
+
 @pytest.mark.parametrize(
     "change", [('"format_version": 2', '"format_version": 3'), (":0.", ":1."), ('"a"', '"b"')]
 )

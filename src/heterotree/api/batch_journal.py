@@ -61,8 +61,15 @@ class Journal:
             with suppress(ValueError, TypeError, KeyError):
                 entry = dict(json.loads(line))
                 stamp = entry.pop("format_version"), entry.pop("crc32", None)
+                if stamp[0] == 1 and self._leaves_out(entry["name"]):
+                    continue
                 if stamp in ((1, None), (_FORMAT, _checksum(entry))) and entry["error"] is None:
                     yield entry
+
+    def _leaves_out(self, name: str) -> bool:
+        """Whether the gene's file excludes sites or taxa, which trees of format 1 ignored."""
+        gene = self._genes.get(name)
+        return bool(gene and (len(gene.assumptions.excluded) or gene.assumptions.deleted))
 
 
 def _line(entry: Record) -> str:
