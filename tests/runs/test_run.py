@@ -194,6 +194,16 @@ def test_a_finished_run_is_kept_until_its_replacement_finishes(tmp_path):
     assert not (tmp_path / ".replaced").exists()
 
 
+def test_an_unfinished_run_that_was_replaced_by_mistake_resumes(tmp_path):
+    first = start(tmp_path)
+    interrupt(first)
+    interrupt(start(tmp_path, size=2, force=True))
+    again = start(tmp_path, force=True)
+    with again.working(["answer.txt"]):
+        assert (again.seed, again.monitor.restore("step")) == (first.seed, {"count": 3})
+        assert not (tmp_path / ".replaced").exists()
+
+
 def test_a_later_format_is_refused(tmp_path, monkeypatch):
     with monkeypatch.context() as later:
         later.setattr("heterotree.runs.run.FORMAT_VERSION", 99)
