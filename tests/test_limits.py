@@ -46,6 +46,8 @@ CASES = {
     "rate classes": (f"infer a.fa -m GTR+G{BILLION}", "", f"Model 'GTR+G{BILLION}'"),
     "parentheses": ("tree consensus in", lambda: bomb(gzip, b"", b"(", 96), "2,000,000 nodes"),
     "comments": ("tree consensus in", lambda: bomb(gzip, b"", b"[", 96), "nested over 1,000"),
+    "semicolons": ("convert in", lambda: bomb(gzip, b"#NEXUS ", b";", 96), "no MATRIX"),
+    "statements": ("convert in", lambda: bomb(gzip, b"#NEXUS ", b"a;", 8), "next to nothing"),
     "records": ("convert in", lambda: bomb(gzip, b"", b">a\n", 96), "2,000,000 sequences"),
     "lines": ("convert in", lambda: bomb(gzip, b"2 4", b"\n", 96), "lines needs about"),
     "gzip": ("convert in", lambda: bomb(gzip, b">a\n", b"A"), "characters needs about"),

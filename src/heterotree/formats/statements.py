@@ -2,20 +2,38 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
+from itertools import count
 
 from heterotree.errors import InputError
 
 MAX_NESTING = 1000  # of comments
+MAX_CROWDED = 200_000  # statements, comments and quotes, if there is one to every four characters
 
 QUOTED = r"""'[^']*+(?:''[^']*+)*+'|"[^"]*+\""""
 WORD = re.compile(rf"{QUOTED}|[^\s,=]+")
 
 _QUOTED = re.compile(QUOTED)
+_BLANKS = re.compile(r"\s*+")
+_BETWEEN = re.compile(r"[\s;]*+")
+_COMMAND = re.compile(r"([A-Za-z]*+)\s*+")
 _BRACKET = re.compile(r"[\[\]]")
 _WEIGHT = re.compile(r"\[&W\s+([^\]]*)\]", re.IGNORECASE)
 _PI = re.compile(r"""\[\s*&(?:[^\]]*?[,&\s])??pi\s*=\s*("?\{[^}\]]*\}?|[^,\]]*)""", re.IGNORECASE)
 _ROOTING = {"[&R]": True, "[&U]": False}
+
+
+class _Lines:
+    """Counts lines only when asked, and from the place that was last asked about."""
+
+    def __init__(self, text: str) -> None:
+        self._text, self._place, self._line = text, 0, 1
+
+    def at(self, place: int) -> int:
+        self._line += self._text.count("\n", self._place, place)
+        self._line -= self._text.count("\n", place, self._place)
+        self._place = place
+        return self._line
 
 
 @dataclass(frozen=True)
@@ -27,21 +45,41 @@ class Statement:
     """
 
     text: str
-    line: int
+    command: str
     rooted: bool | None
     weight: str | None
-    compositions: tuple[tuple[str, int], ...] = ()
+    compositions: tuple[tuple[str, int], ...]
+    _start: int
+    _lines: _Lines = field(compare=False)
+
+    @property
+    def line(self) -> int:
+        return self._lines.at(self._start)
 
 
-def statements(text: str, start: int = 0) -> Iterator[Statement]:
-    """Split at the semicolons that lie outside quotes and comments. Blank parts are skipped."""
+def statements(text: str, start: int = 0, *, commands: bool = False) -> Iterator[Statement]:
+    """Split at the semicolons that lie outside quotes and comments. Blank parts are skipped.
+
+    With `commands`, the first word of each is its `command`, and no part of its `text`.
+    A statement may be most of a large file, so its blank ends are found before it is copied.
+    """
     pieces: list[str] = []
-    rooted = weight = None
+    rooted = weight = first = None
     compositions: list[tuple[str, int]] = []
-    position = kept = start
-    counted = size = 0
-    line, coming = 1, dict.fromkeys("[;'\"", -1)
-    while True:
+    position = kept = _past(_BETWEEN, text, start)
+    command, size, lines, coming = "", 0, _Lines(text), dict.fromkeys("[;'\"", -1)
+    for marks in count():
+        if marks > MAX_CROWDED and position < 4 * marks:
+            raise InputError(
+                f"it starts with over {MAX_CROWDED:,} statements, comments or quotes that hold "
+                "next to nothing. Check that it is the right file."
+            )
+        if first is None:
+            position = kept = _past(_BLANKS, text, position)
+            if text[position : position + 1] not in "[;":
+                first = position
+                if commands and (word := _COMMAND.match(text, position)):
+                    command, position, kept = word[1].lower(), word.end(), word.end()
         for special, place in coming.items():  # many times faster than a regular expression
             if place < position:
                 coming[special] = text.find(special, position) % (len(text) + 1)  # or the end
@@ -59,17 +97,20 @@ def statements(text: str, start: int = 0) -> Iterator[Statement]:
         elif mark in ("'", '"'):
             position = _quote_end(text, at)
         else:
-            body = "".join([*pieces, text[kept:at]]).lstrip()
-            line += text.count("\n", counted, at)
-            if body:
-                end = size + at - kept - (len(body) - len(body.rstrip()))
-                placed = tuple((value, max(end - place, 0)) for value, place in compositions)
-                yield Statement(body.rstrip(), line - body.count("\n"), rooted, weight, placed)
+            if first is not None:
+                tail = max(kept, at - 80)
+                body = "".join([*pieces, text[kept : tail + len(text[tail:at].rstrip())]]).rstrip()
+                placed = tuple((value, max(len(body) - place, 0)) for value, place in compositions)
+                yield Statement(body.lstrip(), command, rooted, weight, placed, first, lines)
             if not mark:
                 return
-            pieces, rooted, weight, counted = [], None, None, at
-            compositions, size = [], 0
-            position = kept = at + 1
+            pieces, rooted, weight, first, compositions, size = [], None, None, None, [], 0
+            position = kept = _past(_BETWEEN, text, at)
+
+
+def _past(pattern: re.Pattern[str], text: str, start: int) -> int:
+    found = pattern.match(text, start)
+    return found.end() if found else start
 
 
 def _comment_end(text: str, start: int) -> int:
@@ -117,12 +158,10 @@ def nexus_commands(text: str) -> Iterator[tuple[str, str, Statement]]:
     """Each command as (block, command, its arguments), the first two in lower case."""
     block = ""
     header = re.match(r"(?i)\s*+#nexus", text)
-    for statement in statements(text, header.end() if header else 0):
-        word = re.match(r"[A-Za-z]*", statement.text)
-        command = word.group().lower() if word else ""
-        rest = statement.text[len(command) :].lstrip()
+    for statement in statements(text, header.end() if header else 0, commands=True):
+        command = statement.command
         if command == "begin":
-            block = rest.lower()
-        yield block, command, replace(statement, text=rest)
+            block = statement.text.lower()
+        yield block, command, statement
         if command in ("end", "endblock"):
             block = ""
