@@ -122,8 +122,7 @@ def make_family(term: Term, alphabet: Alphabet) -> Family:
         if alphabet.recoded:
             raise InputError(
                 f"{term.text} is a model for {wanted} data, but these are recoded to {size} "
-                f"states; use {default_model(alphabet)}, or GTR+NH+G4 to let composition vary "
-                "among lineages"
+                f"states; use a model such as {default_model(alphabet)}"
             )
         raise InputError(
             f"{term.text} is a model for {wanted} data, but the alphabet is "

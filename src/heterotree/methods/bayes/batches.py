@@ -14,7 +14,8 @@ from heterotree.data.splits import splits
 from heterotree.data.tree import Tree
 from heterotree.data.tree_edit import prune
 from heterotree.formats.chains import format_trace_header, format_trace_row
-from heterotree.formats.newick import format_newick, parse_newick
+from heterotree.formats.newick import format_newick
+from heterotree.formats.trees import parse_trees
 from heterotree.methods.bayes.state import State
 from heterotree.methods.bayes.storage import Stored
 from heterotree.models.bayesian import BayesModel
@@ -95,7 +96,7 @@ def run_batch(sampler: "TreeSampler", batch: Batch) -> Stretch:
             stretch.trees.append(newick + "\n")
             # Read back, so that figures agree to the last digit with those taken from the files.
             stretch.values.append([float(cell) for cell in row.split()[-len(values) :]])
-            stretch.splits.append(splits(parse_newick(newick[:-1], False, {})))
+            stretch.splits.append(splits(parse_trees(newick)[0]))
             if cycle and cycle % batch.stride == 0:
                 stretch.kept.append((cycle, state.to_state()))
     assert state is not None

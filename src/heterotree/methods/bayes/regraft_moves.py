@@ -1,7 +1,7 @@
 """Move a side of the tree to any other place, and learn which sides are worth trying."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from heterotree.models.bayesian import LONGEST
 _LEAST_WEIGHT = 0.03
 _SOFTENING = 6.0  # in lnL: about how much a place's odds swing as the other parameters move
 _NEAR = 20.0  # in lnL on the screen's sites: a place this far behind the best is passed over
+_UNSCREENED = 0.25  # the chance of one try with no screen, which frees a side that is far astray
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +62,8 @@ def regraft(
     Most sides stay, so several tries go `together` in a sweep. Those after the first that moves
     are void, and are made up in smaller groups.
     """
+    if tries and target.screen and rng.random() < _UNSCREENED:
+        tree, mobility, _ = _try(tree, replace(target, screen=None), mobility, 1, learn, rng)
     group = together
     while tries:
         group = min(tries, group, together)
