@@ -147,3 +147,10 @@ def test_deep_trees(tmp_path):
     tree = ladder(5000)
     (tmp_path / "deep").write_text(f"{format_newick(tree)}\n" * 2)
     assert [splits(read) for read in iter_treelist(tmp_path / "deep")] == [splits(tree)] * 2
+
+
+def test_a_quote_left_open_does_not_join_two_trees_of_a_chain():
+    trees = TreeList("(a,b,c);\n(a,b,'c);\n(a,b,c');\n(a,c,b);\n", "run")
+    assert [tree.names for tree in trees.select(range(0, 4, 3))] == [tuple("abc"), tuple("acb")]
+    with pytest.raises(InputError, match=r"run: tree 2 \(line 2\): the quote"):
+        list(trees.select(range(4)))

@@ -1,5 +1,6 @@
 import csv
 
+import numpy as np
 import pytest
 from chain_examples import samples_of
 
@@ -48,5 +49,8 @@ def test_names_come_back_from_a_table(name, others, tmp_path):
 
 def test_a_table_is_the_same_by_columns_as_by_rows():
     texts = ["=1+1", 'a "b"', "tab\there", "", "plain", "plain"]
-    columns = [texts, [0, 1, 1, 2, 3, 0], [0.0, None, 1 / 3, 1e-20, None, 1 / 3]]
-    assert format_columns(columns, "\t") == "".join(format_rows(zip(*columns, strict=True), "\t"))
+    counts, shares = [0, 1, 1, 2, 3, 0], [0.0, None, 1 / 3, 1e-20, None, 1 / 3]
+    spelt = [line[:-1] for line in format_rows(([text, 7] for text in texts), "\t")]
+    columns = [np.array(spelt, object), np.array(counts), np.array(shares, float)]
+    rows = zip(texts, [7] * 6, counts, shares, strict=True)
+    assert format_columns(columns, "\t") == "".join(format_rows(rows, "\t"))

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from heterotree.data.tree import build_tree
 from heterotree.errors import InputError
 from heterotree.formats.newick import format_newick
-from heterotree.formats.trees import parse_trees, read_trees
+from heterotree.formats.trees import CHARACTERS_AT_ONCE, parse_trees, read_trees
 
 CLEAN = "((a_1:0.1,b:0.2):0.05,c:0.3,d:0);"
 NUMBERED = "((2:0.1,4:0.2):0.05,1:0.3,3:0);"
@@ -139,3 +139,30 @@ def test_any_text_is_a_sound_tree_or_refused(text):
     except InputError:
         return
     assert all(frozenset(tree.names) in clades(tree) for tree in found)
+
+
+MIXED = [
+    "((a:1,'b, c':2)95:3,(d:4,e):5)top:6;",
+    "[&R] (a,b,c);",
+    "[&W 0.5] ('x':1, ( y:, z:2 )'in':3);",
+    "(((lone)));",
+    "((a,b)[&pi=0.2],c)[&pi=0.6];",
+]
+
+
+def test_trees_are_the_same_read_together_as_alone():
+    rounds = 2 * CHARACTERS_AT_ONCE // len("".join(MIXED))
+    alone = [parse_trees(text)[0] for text in MIXED] * rounds
+    together = parse_trees("\n".join(MIXED * rounds))
+    assert [tree.parent.tolist() for tree in together] == [tree.parent.tolist() for tree in alone]
+    assert list(map(format_newick, together)) == list(map(format_newick, alone))
+
+
+@pytest.mark.parametrize("later", ["(a,b));", "((a,b);", "a;", "(a,'b);"])
+@pytest.mark.parametrize("first", ["((a,b);", "(a,b));", "(a,a);", "(a:x,b);", "[&W x](a,b);"])
+def test_the_first_of_several_faulty_trees_is_named(first, later):
+    with pytest.raises(InputError) as alone:
+        parse_trees(first)
+    with pytest.raises(InputError) as together:
+        parse_trees("\n".join([*MIXED, first, later, "(a,b);"]))
+    assert str(together.value) == str(alone.value).replace("1 (line 1)", "6 (line 6)")

@@ -96,8 +96,7 @@ def load_chain_trees(
 
 def _on_taxa(trees: TreeList, kept: range, names: Sequence[str], reference: str) -> Iterator[Tree]:
     expected = set(names)
-    for index in kept:
-        tree = trees[index]
+    for index, tree in zip(kept, trees.select(kept), strict=True):
         if tree.weight != 1:
             raise InputError(
                 f"The trees in {trees.source} have [&W] weights, so they are a summary and not a "

@@ -131,7 +131,8 @@ def root(
     run = Run("tree root", inputs, options, out=out, seed=0, force=force, quiet=quiet)
     if group is not None:
         done = [_root_on(entry, set(group), nearest, run.monitor) for entry in entries]
-        warn_of_new_branches(entries, done, run.monitor)
+        if len(group) > 1:
+            warn_of_new_branches(entries, done, run.monitor)
     elif midpoint:
         done = [tree_edit.root_at_midpoint(entry.tree, entry.title) for entry in entries]
     else:
@@ -179,11 +180,12 @@ def _finish(run: Run, trees: Sequence[Tree], details: Record) -> TreeResult:
 
 
 def _with_weights(trees: Sequence[Tree], entries: Sequence[Entry]) -> list[Tree]:
-    return [replace(t, weight=entry.tree.weight) for t, entry in zip(trees, entries, strict=True)]
+    pairs = zip(trees, (entry.tree.weight for entry in entries), strict=True)
+    return [tree if tree.weight == w else replace(tree, weight=w) for tree, w in pairs]
 
 
 def _all_taxa(entries: Sequence[Entry]) -> set[str]:
-    return {name for entry in entries for name in entry.tree.names}
+    return set().union(*(entry.tree.names for entry in entries))
 
 
 def _load_taxa(names: Names | None, entries: Sequence[Entry], option: str) -> list[str] | None:

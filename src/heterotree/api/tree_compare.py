@@ -1,9 +1,8 @@
 """Distances between pairs of trees, and the splits in which they differ."""
 
-import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields
-from operator import attrgetter
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -18,6 +17,7 @@ from heterotree.api.tree_sample import (
     with_same_taxa,
 )
 from heterotree.api.tree_scores import MinSupport, NamedSplits, SplitSource
+from heterotree.data.arrays import Floats, Ints
 from heterotree.data.memory import require_memory
 from heterotree.data.names import listing
 from heterotree.data.tree import Tree
@@ -33,7 +33,7 @@ _JSON_PAIRS = 10_000
 _JSON_NAMES = 1_000_000
 _PRINTED = 20
 _PAIR_BYTES = 300
-_ROWS_AT_ONCE = 5_000
+_ROWS_AT_ONCE = 20_000
 _MEASURES = tuple(measure.name for measure in fields(Distances))
 
 Groups = list[tuple[str, ...]]
@@ -80,10 +80,46 @@ class Comparison:
 
 
 @dataclass(frozen=True, eq=False)
+class _Pairs:
+    """All comparisons, as columns. `first` and `second` are places in `entries`."""
+
+    entries: Sequence[Entry]
+    rooted: bool
+    first: Ints
+    second: Ints
+    taxa: Ints
+    found: Distances
+
+    def __len__(self) -> int:
+        return len(self.first)
+
+    def comparisons(self, most: int | None = None) -> Iterator[Comparison]:
+        columns = [
+            np.where(np.isnan(column[:most]), np.array(None), column[:most]).tolist()
+            for column in (self.first, self.second, self.taxa, *vars(self.found).values())
+        ]
+        for first, second, *measures in zip(*columns, strict=True):
+            yield Comparison(self.entries[first], self.entries[second], self.rooted, *measures)
+
+    def lines(self) -> Iterator[str]:
+        """Those of pairs.tsv."""
+        yield from format_rows([next(self.comparisons(1)).record()], "\t")
+        spelt = format_rows(([entry.source, entry.number] for entry in self.entries), "\t")
+        places = np.array([line.removesuffix("\n") for line in spelt], object)
+        columns = places[self.first], places[self.second], self.taxa, *vars(self.found).values()
+        for start in range(0, len(self), _ROWS_AT_ONCE):
+            yield format_columns((each[start : start + _ROWS_AT_ONCE] for each in columns), "\t")
+
+
+@dataclass(frozen=True, eq=False)
 class CompareResult(Result):
     """One `Comparison` per pair. For two trees, their distances are also at hand directly."""
 
-    pairs: tuple[Comparison, ...] = field(repr=False)
+    _pairs: _Pairs = field(repr=False)
+
+    @cached_property
+    def pairs(self) -> tuple[Comparison, ...]:
+        return tuple(self._pairs.comparisons())
 
     @property
     def rf(self) -> int:
@@ -122,8 +158,8 @@ class CompareResult(Result):
         return self._only_pair().unique_splits()
 
     def _only_pair(self) -> Comparison:
-        if len(self.pairs) != 1:
-            raise AttributeError(f"{len(self.pairs):,} pairs were compared: look in `pairs`.")
+        if len(self._pairs) != 1:
+            raise AttributeError(f"{len(self._pairs):,} pairs were compared: look in `pairs`.")
         return self.pairs[0]
 
     def findings(self) -> list[str]:
@@ -132,9 +168,10 @@ class CompareResult(Result):
             + ("tree" if split["trees"] == 1 else "trees")
             for name, split in self.named_splits.items()
         ]
-        return [*(self._about_pairs() if self.pairs else []), *named]
+        return [*(self._about_pairs() if self._pairs else []), *named]
 
     def _about_pairs(self) -> list[str]:
+        printed, count = list(self._pairs.comparisons(_PRINTED)), len(self._pairs)
         lines = [
             f"{pair.first.title} against {pair.second.title}, {pair.taxa:,} taxa: "
             f"Robinson-Foulds {pair.rf} (normalised {pair.normalized_rf:.4g}), "
@@ -144,19 +181,19 @@ class CompareResult(Result):
                 else f"branch score {pair.branch_score:.6g}"
             )
             + ("" if pair.fn_rate is None else f", false-negative rate {pair.fn_rate:.4g}")
-            for pair in self.pairs[:_PRINTED]
+            for pair in printed
         ]
-        lines += _more(len(self.pairs), "pairs")
-        if len(self.pairs) > 1:
+        lines += _more(count, "pairs")
+        if count > 1:
             lines.append(
-                f"Mean Robinson-Foulds over {len(self.pairs):,} pairs: {self.record['mean_rf']:.6g}"
+                f"Mean Robinson-Foulds over {count:,} pairs: {self.record['mean_rf']:.6g}"
                 f" (normalised {self.record['mean_normalized_rf']:.4g})"
             )
             if (rate := self.record.get("mean_fn_rate")) is not None:
                 lines.append(f"Mean false-negative rate: {rate:.4g}")
         if self.record.get("mean_fn_rate"):
             lines.append("False negatives are splits of a pair's first tree that its second lacks.")
-        for key, entry in (("first", self.pairs[0].first), ("second", self.pairs[0].second)):
+        for key, entry in (("first", printed[0].first), ("second", printed[0].second)):
             if groups := self.record.get(f"only_{key}"):
                 lines.append(f"Only in {entry.title}:")
                 lines += [f"  {listing(group)}" for group in groups[:_PRINTED]]
@@ -213,20 +250,20 @@ def compare(
     inputs |= named.inputs
     run = Run("tree compare", inputs, options, out=out, seed=0, force=force, quiet=quiet)
     judge = _Judge(rooted, shared_taxa, paired, support)
-    pairs = tuple(judge.compare_all(entries, partners, run.monitor))
+    pairs = judge.compare_all(entries, partners, run.monitor)
     if run.finished:
         return CompareResult(run.finished, run.path, pairs)
     if not rooted and all(entry.tree.rooted for entry in entries):
         run.monitor.note("Roots are ignored. Add --rooted to compare clades.")
     record = {"rooted": rooted, **_summary(pairs)}
-    tables = {"pairs.tsv": _pair_lines(pairs)} if pairs else {}
+    tables = {"pairs.tsv": pairs.lines()} if pairs else {}
     if named.groups:
         record["named_splits"] = named.score(rooted, run.monitor)
         tables["named_splits.tsv"] = format_rows(named.rows(), "\t")
     if splits or len(pairs) == 1:
         tables["splits.tsv"] = format_rows(_split_rows(pairs), "\t")
     if len(pairs) == 1:
-        show(run.monitor, "trees", on_shared_taxa([pairs[0].first.tree, pairs[0].second.tree]))
+        show(run.monitor, "trees", on_shared_taxa([entry.tree for entry in entries]))
     with run.working(list(tables)):
         for name, lines in tables.items():
             run.write(name, lines)
@@ -267,42 +304,35 @@ class _Judge:
 
     def compare_all(
         self, entries: Sequence[Entry], partners: Sequence[range], monitor: Monitor
-    ) -> Iterator[Comparison]:
-        taxa = set(entries[0].tree.names)
-        differ = self.shared_taxa and any(set(entry.tree.names) != taxa for entry in entries)
+    ) -> _Pairs:
+        names = set(entries[0].tree.names)
+        differ = self.shared_taxa and any(set(entry.tree.names) != names for entry in entries)
         trees = [] if differ or self.paired else with_same_taxa(entries)
         table = SplitTable(trees, self.rooted) if trees else None
+        sizes = np.array(list(map(len, partners)), np.int64)
+        first = np.arange(len(partners)).repeat(sizes)
+        second = np.concatenate([first[:0], *(np.arange(r.start, r.stop) for r in partners)])
+        taxa: list[int] = []
+        sums: list[Floats] = []
         for row, others in enumerate(partners):
-            first, seconds = entries[row], entries[others.start : others.stop]
             if table:
-                found = table.distances(row, others, self._trusted(trees[row]))
-                yield from self._comparisons(first, seconds, len(taxa), found)
+                taxa += [len(names)] * len(others)
+                sums += table.sums(row, others, self._trusted(trees[row]))
             else:
-                yield from (self._compare_two(first, second) for second in seconds)
+                for pair in (self._matched(entries[row], entries[other]) for other in others):
+                    taxa.append(pair[0].num_tips)
+                    two = SplitTable(pair, self.rooted)
+                    sums += two.sums(0, range(1, 2), self._trusted(pair[0]))
             monitor.progress("Comparing trees", row + 1, len(partners))
+        return _Pairs(entries, self.rooted, first, second, np.array(taxa), Distances.of(sums))
 
-    def _compare_two(self, first: Entry, second: Entry) -> Comparison:
+    def _matched(self, first: Entry, second: Entry) -> list[Tree]:
         if self.shared_taxa:
-            pair = _pruned_pair(first, second, self.rooted)
-        else:
-            pair = with_same_taxa([first, second])
-        found = SplitTable(pair, self.rooted).distances(0, [1], self._trusted(pair[0]))
-        return next(self._comparisons(first, [second], pair[0].num_tips, found))
+            return _pruned_pair(first, second, self.rooted)
+        return with_same_taxa([first, second])
 
     def _trusted(self, tree: Tree) -> set[int] | None:
         return self.support.splits(tree, self.rooted) if self.support else None
-
-    def _comparisons(
-        self, first: Entry, seconds: Sequence[Entry], taxa: int, found: Distances
-    ) -> Iterator[Comparison]:
-        columns = [
-            [None if math.isnan(x) else x for x in column.tolist()]
-            if np.isnan(column).any()
-            else column.tolist()
-            for column in vars(found).values()
-        ]
-        for second, *measures in zip(seconds, *columns, strict=True):
-            yield Comparison(first, second, self.rooted, taxa, *measures)
 
 
 def _pruned_pair(first: Entry, second: Entry, rooted: bool) -> list[Tree]:
@@ -317,35 +347,30 @@ def _pruned_pair(first: Entry, second: Entry, rooted: bool) -> list[Tree]:
     return pair
 
 
-def _summary(pairs: Sequence[Comparison]) -> Record:
+def _summary(pairs: _Pairs) -> Record:
     summary: Record = {"num_pairs": len(pairs)}
     for name in ("rf", "normalized_rf", "fn_rate", "fp_rate"):
-        known = [value for value in map(attrgetter(name), pairs) if value is not None]
-        summary[f"mean_{name}"] = float(np.mean(known)) if known else None
+        values = getattr(pairs.found, name)
+        known = values[~np.isnan(values)]
+        summary[f"mean_{name}"] = float(known.mean()) if len(known) else None
     if len(pairs) <= _JSON_PAIRS:
-        summary["pairs"] = [pair.record() for pair in pairs]
+        summary["pairs"] = [pair.record() for pair in pairs.comparisons()]
     if len(pairs) == 1:
-        summary |= pairs[0].record()
-        if pairs[0].rf * pairs[0].taxa <= _JSON_NAMES:
-            summary["only_first"], summary["only_second"] = pairs[0].unique_splits()
+        (pair,) = pairs.comparisons()
+        summary |= pair.record()
+        if pair.rf * pair.taxa <= _JSON_NAMES:
+            summary["only_first"], summary["only_second"] = pair.unique_splits()
     return summary
 
 
-def _pair_lines(pairs: Sequence[Comparison]) -> Iterator[str]:
-    place = (f"{entry}.{part}" for entry in ("first", "second") for part in ("source", "number"))
-    getters = list(map(attrgetter, [*place, "taxa", *_MEASURES]))
-    yield from format_rows([pairs[0].record()], "\t")
-    for start in range(0, len(pairs), _ROWS_AT_ONCE):
-        some = pairs[start : start + _ROWS_AT_ONCE]
-        yield format_columns((list(map(getter, some)) for getter in getters), "\t")
-
-
-def _split_rows(pairs: Sequence[Comparison]) -> Iterator[Iterable[object]]:
-    yield [*pairs[0].place(), "only_in", "taxa"]
-    for pair in pairs:
+def _split_rows(pairs: _Pairs) -> Iterator[Iterable[object]]:
+    yield [*next(pairs.comparisons(1)).place(), "only_in", "taxa"]
+    # Two unlike ladders repeat each name thousands of times.
+    spell = cache(lambda name: join_taxa([name]))
+    for pair in pairs.comparisons():
         for side, groups in zip(("first", "second"), pair.unique_splits(), strict=True):
             for taxa in groups:
-                yield [*pair.place().values(), side, join_taxa(taxa)]
+                yield [*pair.place().values(), side, ",".join(map(spell, taxa))]
 
 
 def _more(count: int, things: str) -> list[str]:

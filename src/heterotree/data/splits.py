@@ -64,8 +64,8 @@ def split_taxa(split: int, names: Sequence[str], rooted: bool = False) -> tuple[
     if not rooted and 2 * split.bit_count() >= len(names):
         split ^= (1 << len(names)) - 1
     packed = np.frombuffer(split.to_bytes(len(names) // 8 + 1, "little"), dtype=np.uint8)
-    members = np.flatnonzero(np.unpackbits(packed, bitorder="little"))
-    return tuple(names[member] for member in members.tolist())
+    members = np.flatnonzero(np.unpackbits(packed, bitorder="little").view(bool))
+    return tuple([names[member] for member in members.tolist()])
 
 
 def tree_from_splits(

@@ -54,7 +54,11 @@ class Tree:
 
     def children(self) -> list[list[int]]:
         """The children of every node in drawing order: by the lowest tip number below each."""
-        return _children(self.parent.tolist(), self.num_tips)
+        parent = self.parent.tolist()
+        children: list[list[int]] = [[] for _ in parent]
+        for node in drawing_order(parent, self.num_tips)[0][:-1]:
+            children[parent[node]].append(node)
+        return children
 
     def _repr_svg_(self) -> str:
         return displays["tree"](self)
@@ -67,39 +71,36 @@ def build_tree(
     labels: Sequence[str] | None = None,
     rooted: bool = False,
     compositions: Floats | None = None,
+    keep: Sequence[int] | None = None,
 ) -> Tree:
     """Make a tree from nodes whose tips come first and whose inner nodes are in any order.
 
-    The root has parent -1. Tips keep their numbers. Inner nodes are renumbered in the postorder
-    of the drawing, so the result does not depend on how they were numbered. Inner nodes with no
-    tip below them are dropped.
+    The root has parent -1. Tips keep their numbers, unless `keep` lists those to keep, in their
+    new order. Inner nodes are renumbered in the postorder of the drawing, so the result does not
+    depend on how they were numbered. Inner nodes with no tip below them are dropped.
     """
-    above = np.asarray(parent, dtype=np.int64)
-    tips = len(names)
-    children = _children(above.tolist(), tips)
-    stack = [v for v in np.flatnonzero(above < 0).tolist() if v < tips or children[v]]
-    if len(stack) != 1 or any(children[:tips]):
-        raise ValueError("a tree needs exactly one root, and tips without children")
-    inner = []
-    reached = 0
-    while stack:
-        node = stack.pop()
-        if node < tips:
-            reached += 1
-        else:
-            inner.append(node)
-            stack += children[node]
-    if reached != tips:
+    above, given = np.asarray(parent, dtype=np.int64), len(names)
+    drawn = drawing_order(above.tolist(), given, keep)[0]
+    inner = [node for node in drawn if node >= given]
+    tips = given if keep is None else len(keep)
+    if len(drawn) - len(inner) != tips:
         raise ValueError("some tips do not lead to the root")
-    inner.reverse()
-    order = np.array([*range(tips), *inner])
-    # The spare last entry maps the root's parent, -1, to itself.
-    number = np.full(len(above) + 1, -1, dtype=np.int64)
+    order = np.arange(len(drawn))
+    order[tips:] = inner
+    if keep is not None:
+        order[:tips], names = keep, [names[tip] for tip in keep]
+    number = np.empty(len(above) + 1, dtype=np.int64)
     number[order] = np.arange(len(order))
-    inner_labels = [""] * len(inner) if labels is None else [labels[v] for v in inner]
+    number[-1] = -1  # The spare last entry maps the root's parent to itself.
+    above = number[above[order]]
+    if np.count_nonzero(above < tips) != 1:
+        raise ValueError("a tree needs exactly one root, and tips without children")
+    inner_labels = [""] * len(inner)
+    if labels is not None and any(labels):
+        inner_labels = [labels[v] for v in inner]
     return Tree(
         names=tuple(names),
-        parent=number[above[order]],
+        parent=above,
         lengths=np.asarray(lengths, dtype=np.float64)[order],
         labels=("",) * tips + tuple(inner_labels),
         rooted=rooted,
@@ -113,14 +114,29 @@ def gc_composition(gc: float | Floats) -> Floats:
     return np.stack([0.5 - strong, strong, strong, 0.5 - strong], axis=-1)
 
 
-def _children(parent: list[int], tips: int) -> list[list[int]]:
-    children: list[list[int]] = [[] for _ in parent]
-    for node in range(tips):
-        # Climb until the path joins that of an earlier tip.
-        while (above := parent[node]) >= 0:
-            siblings = children[above]
-            siblings.append(node)
-            if len(siblings) > 1:
-                break
-            node = above
-    return children
+def drawing_order(
+    parent: list[int], tips: int, keep: Sequence[int] | None = None
+) -> tuple[list[int], list[int]]:
+    """The postorder in which children go by their lowest tip, and how many clades each tip begins.
+
+    `keep` gives the tips that count, lowest first. Nodes with no such tip below them are left out.
+    """
+    # A linked list, read from its end: the spare last entry, which is the root's parent.
+    unseen = -2
+    before = [-1] * tips + [unseen] * (len(parent) - tips) + [-1]
+    begun = [0] * tips
+    for tip in range(tips) if keep is None else keep:
+        # Climb until the path joins that of an earlier tip, and put it in just before that node.
+        node, above = tip, parent[tip]
+        while before[above] == unseen:
+            before[above] = node
+            node, above = above, parent[above]
+            begun[tip] += 1
+        before[tip] = before[above]
+        before[above] = node
+    order, node = [], before[-1]
+    while node >= 0:
+        order.append(node)
+        node = before[node]
+    order.reverse()
+    return order, begun

@@ -6,7 +6,8 @@ above its node and moves with that branch; a name stays on its node (see `_name_
 
 import math
 import re
-from collections.abc import Collection, Sequence
+from array import array
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from itertools import compress
 
@@ -38,7 +39,8 @@ def unroot(tree: Tree) -> Tree:
 def _without_root(tree: Tree) -> Tree:
     """`unroot`, for a tree that `_restrict` would leave as it is."""
     if np.count_nonzero(tree.parent == tree.root) != 2:
-        return replace(tree, rooted=False, compositions=None)
+        plain = not tree.rooted and tree.compositions is None
+        return tree if plain else replace(tree, rooted=False, compositions=None)
     draft, sides = _Draft(tree), tree.children()[tree.root]
     top, other = sides if sides[0] >= tree.num_tips else sides[::-1]
     if top < tree.num_tips:
@@ -53,10 +55,13 @@ def _without_root(tree: Tree) -> Tree:
 
 def prune(tree: Tree, keep: Collection[str]) -> Tree:
     """The tree of the taxa in `keep`. A rooted tree is rooted at their common ancestor."""
-    kept = set(find_names(keep, tree.names, "The list of taxa to keep", "the tree"))
+    kept = set(keep)
     if not kept:
         raise InputError("No taxa would be left in the tree. Keep at least one.")
-    pruned = _restrict(tree, [tip for tip, name in enumerate(tree.names) if name in kept])
+    tips = [tip for tip, name in enumerate(tree.names) if name in kept]
+    if len(tips) < len(kept):
+        return prune(tree, find_names(keep, tree.names, "The list of taxa to keep", "the tree"))
+    pruned = _restrict(tree, tips)
     return pruned if tree.rooted else _without_root(pruned)
 
 
@@ -212,10 +217,11 @@ class _Draft:
 
     def __init__(self, tree: Tree) -> None:
         self.tips = tree.names
-        self.parent: list[int] = tree.parent.tolist()
-        self.lengths: list[float] = tree.lengths.tolist()
+        # These grow as lists do, but come from NumPy and go back to it in one piece.
+        self.parent = array("q", np.asarray(tree.parent, np.int64).tobytes())
+        self.lengths = array("d", np.asarray(tree.lengths, np.float64).tobytes())
         self.names, self.supports = [""] * tree.num_nodes, [""] * tree.num_nodes
-        for node in compress(range(tree.num_nodes), tree.labels):
+        for node in _filled(tree.labels):
             self.names[node], self.supports[node] = _name_and_support(tree.labels[node])
 
     def add_node(self, parent: int, length: float, support: str = "") -> int:
@@ -251,21 +257,20 @@ class _Draft:
     def build(self, rooted: bool, tips: Sequence[int] | None = None) -> Tree:
         """The finished tree, with only the given tips, in their order, if any are given."""
         labels = self.supports.copy()
-        for node in compress(range(len(labels)), self.names):
+        for node in _filled(self.names):
             labels[node] = "/".join(filter(None, (self.names[node], labels[node])))
-        loose = Tree(self.tips, np.array(self.parent), np.array(self.lengths), (*labels,), rooted)
-        return _renumbered(loose, range(len(self.tips)) if tips is None else tips)
+        return build_tree(self.tips, self.parent, self.lengths, labels, rooted, keep=tips)
+
+
+def _filled(labels: Sequence[str]) -> Iterable[int]:
+    """The nodes that have a label. Most often none has."""
+    return compress(range(len(labels)), labels) if any(labels) else ()
 
 
 def _renumbered(tree: Tree, tips: Sequence[int]) -> Tree:
-    """With these tips in this order. The inner nodes may come in any order."""
-    nodes = np.concatenate([tips, np.arange(tree.num_tips, tree.num_nodes)])
-    number = np.full(tree.num_nodes + 1, -1)  # The spare last entry is for the root's parent.
-    number[nodes] = np.arange(len(nodes))
-    names, parent = [tree.names[tip] for tip in tips], number[tree.parent[nodes]]
-    labels = ("",) * len(tips) + tree.labels[tree.num_tips :]
-    kept = None if tree.compositions is None else tree.compositions[nodes]
-    return build_tree(names, parent, tree.lengths[nodes], labels, tree.rooted, kept)
+    """With these tips in this order."""
+    parts = tree.names, tree.parent, tree.lengths, tree.labels, tree.rooted, tree.compositions
+    return build_tree(*parts, keep=tips)
 
 
 def _only_forks(tree: Tree) -> bool:
@@ -287,14 +292,21 @@ def _restrict(tree: Tree, tips: Sequence[int]) -> Tree:
     """Keep these tips, in this order, and the nodes at which their lineages part."""
     if len(tips) == tree.num_tips and _only_forks(tree):
         return _renumbered(replace(tree, compositions=None), tips)
-    draft, stays = _Draft(tree), np.zeros(tree.num_tips, bool)
-    stays[tips] = True
-    live = np.flatnonzero(_sum_below(tree, stays.tolist())[:-1])
-    child = np.zeros(tree.num_nodes, np.int64)
-    child[tree.parent[live]] = live
+    draft, forks = _Draft(tree), np.bincount(tree.parent[:-1])
+    left, lone = forks.tolist(), (forks == 1).nonzero()[0].tolist()
+    above = tree.parent.copy()  # of the nodes that stay
+    for tip in set(range(tree.num_tips)).difference(tips):
+        node = tip
+        while node == tip or not left[node]:  # A node goes with the last of its children.
+            above[node], node = -1, draft.parent[node]
+            left[node] -= 1
+            if left[node] == 1:
+                lone.append(node)
+    child = np.empty(tree.num_nodes + 1, np.int64)
+    child[above] = np.arange(tree.num_nodes)
     # A node that is left with one child hands its branch to the nearest one below it that stays.
     heirs: dict[int, int] = {}
-    for node in np.flatnonzero(np.bincount(tree.parent[live]) == 1).tolist():
+    for node in sorted(filter(left.__getitem__, lone)):
         heir = heirs[node] = heirs.get(int(child[node]), int(child[node]))
         draft.absorb(heir, node)
         draft.parent[heir] = draft.parent[node]
@@ -354,6 +366,8 @@ def names_below(tree: Tree, nodes: Sequence[int]) -> set[str]:
 def _branch_between(tree: Tree, group: set[str]) -> int | None:
     """A node whose branch separates the group from the other taxa."""
     inside, outside = len(group), tree.num_tips - len(group)
+    if inside == 1 < outside:
+        return tree.names.index(min(group))
     # Each other taxon outweighs the whole group, so that one sum counts both.
     sums = _sum_below(tree, [1 if name in group else inside + 1 for name in tree.names])
     found = np.flatnonzero((sums == inside) | (sums == outside * (inside + 1)))

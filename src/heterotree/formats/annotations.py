@@ -15,11 +15,11 @@ _SLACK = 0.0051  # per state: what rounding to two decimals may add to the sum
 
 
 def format_comments(tree: Tree, notes: Mapping[str, Floats] | None) -> list[str]:
-    """The comment of each node, or "". A note that is not finite at a node is left out there."""
+    """The comment of each node, if there are any. A note is left out where it is not finite."""
     columns = {} if tree.compositions is None else {"pi": tree.compositions}
     columns |= notes or {}
     if not columns:
-        return [""] * tree.num_nodes
+        return []
     entries: list[list[str]] = [[] for _ in range(tree.num_nodes)]
     for key, column in columns.items():
         if not _KEY.fullmatch(key) or len(column) != tree.num_nodes:

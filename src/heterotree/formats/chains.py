@@ -16,7 +16,7 @@ from heterotree.data.tree import Tree
 from heterotree.errors import InputError
 from heterotree.formats.files import naming, read_text, split_lines
 from heterotree.formats.statements import is_nexus, unquote
-from heterotree.formats.trees import parse_trees
+from heterotree.formats.trees import CHARACTERS_AT_ONCE, parse_trees
 
 # Columns that count or time the cycles, under the names that PhyloBayes's versions give them.
 _BOOKKEEPING = {"", "iter", "cycle", "treegen", "time", "timeperccyle", "topo", "pruning"}
@@ -153,6 +153,17 @@ class TreeList:
             cause = re.sub(r"^tree: (tree 1 \(line 1\): )?", "", str(error))
             raise InputError(f"{self.source}: tree {index + 1} (line {line}): {cause}") from None
 
+    def select(self, indices: range) -> Iterator[Tree]:
+        """These trees, parsed many at a time."""
+        step = max(1, CHARACTERS_AT_ONCE * len(self) // max(len(self._text), 1))
+        for start in range(0, len(indices), step):
+            some, trees = indices[start : start + step], []
+            if self._trees is None:
+                with suppress(InputError):
+                    trees = parse_trees("".join(self._text[slice(*self._spans[k])] for k in some))
+            # One at a time, an error names its line, and an open quote cannot join two lines.
+            yield from trees if len(trees) == len(some) else map(self.__getitem__, some)
+
     def _parse_all(self) -> list[Tree]:
         """NEXUS, comments, or trees that run over several lines."""
         try:
@@ -183,4 +194,4 @@ def read_treelist(path: str | PathLike[str]) -> TreeList:
 def iter_treelist(path: str | PathLike[str]) -> Iterator[Tree]:
     """The trees in a file, one at a time."""
     trees = read_treelist(path)
-    return (trees[index] for index in range(len(trees)))
+    return trees.select(range(len(trees)))

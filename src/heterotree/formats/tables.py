@@ -8,6 +8,10 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from heterotree.errors import InputError
 from heterotree.formats.statements import quote, unquote
@@ -38,19 +42,21 @@ def format_rows(rows: Iterable[Iterable[object]], delimiter: str) -> Iterator[st
         buffer.truncate()
 
 
-def format_columns(columns: Iterable[Sequence[object]], delimiter: str) -> str:
-    """The lines of `format_rows`, from columns that each hold one type of value, or None.
+def format_columns(columns: Iterable[NDArray[Any]], delimiter: str) -> str:
+    """The lines of `format_rows`, from columns of numbers or of cells that it has spelt already.
 
-    Each value is spelt once, which is quicker in a long table that repeats them.
+    NaN is left empty. Each number is spelt once, which is quicker in a table that repeats them.
     """
 
-    def spell(value: object) -> str:
-        if isinstance(value, str) and value:
-            return next(format_rows([[value]], delimiter)).removesuffix("\n")
-        return "" if value is None else str(value)
+    def spell(column: NDArray[Any]) -> Any:
+        if column.dtype == object:
+            return column.tolist()
+        values, places = np.unique(column, return_inverse=True)
+        cells = np.array(list(map(repr, values.tolist())), object)
+        cells[np.isnan(values)] = ""
+        return cells[places].tolist()
 
-    spelt = [map({v: spell(v) for v in set(column)}.__getitem__, column) for column in columns]
-    return "\n".join([*map(delimiter.join, zip(*spelt, strict=True)), ""])
+    return "\n".join([*map(delimiter.join, zip(*map(spell, columns), strict=True)), ""])
 
 
 def split_row(line: str, delimiter: str) -> list[str]:

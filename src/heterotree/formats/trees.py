@@ -22,8 +22,10 @@ from heterotree.formats.statements import (
     unquote,
 )
 
-_Found = Iterator[tuple[Statement, dict[str, str]]]
+_Written = tuple[Statement, dict[str, str]]
+_Found = Iterator[_Written]
 
+CHARACTERS_AT_ONCE = 1 << 16  # whose words and arrays stay in the cache
 _MAX_WEIGHT = 1e15
 _COUNTS = re.compile(r"\d+(?:[ \t]+\d+)?\s+(?=\()")  # PHYLIP and PAML may put counts first
 _TREE_NAME = re.compile(rf"\*?\s*+(?:{QUOTED}|[^=]*+)\s*=\s*")
@@ -43,13 +45,43 @@ def parse_trees(text: str, source: str = "tree") -> list[Tree]:
     with naming(source):
         if not text.strip():
             raise InputError("it is empty. Give Newick or NEXUS trees.")
-        for found, translation in _nexus_trees(text) if is_nexus(text) else _newick_trees(text):
-            with naming(f"tree {len(trees) + 1} (line {found.line})"):
-                tree = parse_newick(found.text, found.rooted, translation, found.compositions)
-                trees.append(replace(tree, weight=_weight(found.weight)) if found.weight else tree)
+        for batch in _batches(_nexus_trees(text) if is_nexus(text) else _newick_trees(text)):
+            trees += _parse_batch(batch, len(trees) + 1)
         if not trees:
             raise InputError("it holds no tree. Give Newick trees or a NEXUS TREES block.")
     return trees
+
+
+def _batches(found: _Found) -> Iterator[list[_Written]]:
+    batch: list[_Written] = []
+    size = 0
+    try:
+        for written in found:
+            size += len(written[0].text)
+            if batch and size > CHARACTERS_AT_ONCE:
+                yield batch
+                batch, size = [], len(written[0].text)
+            batch.append(written)
+    except InputError:
+        if batch:
+            yield batch  # An error in these comes earlier in the file.
+        raise
+    if batch:
+        yield batch
+
+
+def _parse_batch(batch: list[_Written], number: int) -> list[Tree]:
+    """`number` is that of the first tree, for messages."""
+    try:
+        return [
+            replace(tree, weight=_weight(found.weight)) if found.weight else tree
+            for tree, (found, _) in zip(parse_newick(batch), batch, strict=True)
+        ]
+    except InputError as error:
+        if len(batch) == 1:
+            raise type(error)(f"tree {number} (line {batch[0][0].line}): {error}") from None
+    half = len(batch) // 2
+    return _parse_batch(batch[:half], number) + _parse_batch(batch[half:], number + half)
 
 
 def parse_annotation(text: str, key: str, index: int) -> dict[int, str]:
@@ -93,7 +125,7 @@ def _weight(text: str) -> float:
 def _newick_trees(text: str) -> _Found:
     for statement in statements(text):
         counts = _COUNTS.match(statement.text)
-        yield replace(statement, text=statement.text[counts.end() if counts else 0 :]), {}
+        yield replace(statement, text=statement.text[counts.end() :]) if counts else statement, {}
 
 
 def _nexus_trees(text: str) -> _Found:

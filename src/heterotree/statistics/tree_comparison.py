@@ -1,11 +1,13 @@
 """Distances between trees: Robinson-Foulds, missing splits, and the branch score."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 
-from heterotree.data.arrays import Bools, Floats, Ints
+from heterotree.data.arrays import Floats, Ints
 from heterotree.data.splits import inner_splits, is_inner, split_taxa, splits
 from heterotree.data.tree import Tree
 from heterotree.statistics.consensus import check_room
@@ -15,14 +17,14 @@ _CELLS_AT_ONCE = 2**15  # that stay in the cache
 
 @dataclass(frozen=True)
 class Distances:
-    """The distances from one tree to each of several.
+    """The distances within each of several pairs of trees.
 
     `rf` counts the inner splits found in one tree only. `normalized_rf` divides that by the number
     of inner splits in both trees together, which is 2(n - 3) for resolved unrooted trees.
     `branch_score` is the root of the summed squared differences in length over all splits, where
     an absent split has length zero. It is NaN if a length is missing (Kuhner and Felsenstein 1994).
 
-    The one tree is the reference. `false_negatives` are those of its inner splits that another
+    The first is the reference. `false_negatives` are those of its inner splits that the other
     lacks, and `false_positives` the other's that it lacks. Each rate divides by the number that
     could be false, and is NaN if there are none.
     """
@@ -35,6 +37,16 @@ class Distances:
     false_positives: Ints
     fp_rate: Floats
 
+    @classmethod
+    def of(cls, sums: Iterable[Floats]) -> "Distances":
+        """From what `SplitTable.sums` gives, for the same pairs in the same order."""
+        joined = np.concatenate([np.empty((6, 0)), *sums], axis=1)
+        first, counted, second, common, held = joined[:5].astype(np.int64)
+        rf, missing, extra = first + second - 2 * common, counted - held, second - common
+        with np.errstate(invalid="ignore"):
+            errors = missing, missing / counted, extra, extra / second
+        return cls(rf, rf / np.maximum(first + second, 1), np.sqrt(joined[5]), *errors)
+
 
 class SplitTable:
     """Trees on the same taxa as rows of numbered splits, for comparing many at once."""
@@ -42,59 +54,64 @@ class SplitTable:
     def __init__(self, trees: Sequence[Tree], rooted: bool = False) -> None:
         _require_same_taxa(trees)
         # Rows are padded with split 0, which no tree has, of length zero.
-        numbers = {0: 0}
-        self._splits = np.zeros((len(trees), max(t.num_nodes for t in trees)), dtype=np.int64)
-        self._lengths = np.zeros(self._splits.shape)
+        numbers: dict[int, int] = defaultdict(count(1).__next__, {0: 0})
+        held = np.zeros((len(trees), max(t.num_nodes for t in trees)), dtype=np.int64)
+        lengths = np.zeros(held.shape)
         for row, tree in enumerate(trees):
             found = splits(tree, rooted)
-            self._splits[row, : len(found)] = [numbers.setdefault(s, len(numbers)) for s in found]
-            self._lengths[row, : len(found)] = list(found.values())
+            held[row, : len(found)] = list(map(numbers.__getitem__, found))
+            lengths[row, : len(found)] = list(found.values())
             check_room(len(numbers), tree.num_tips)
-        inner = np.array([is_inner(split, trees[0].num_tips, rooted) for split in numbers])
-        self._inner = inner[self._splits]
-        self._inner_counts = self._inner.sum(axis=1)
-        self._numbers = numbers
+        self._numbers = dict(numbers)
+        self._inner = np.array([is_inner(split, trees[0].num_tips, rooted) for split in numbers])
+        self._inner_counts = self._inner[held].sum(axis=1)
+        # Splits that every tree has, as it has the terminal ones, are put in one order and need
+        # no matching. Those that remain are all inner.
+        fixed = np.bincount(held.ravel()) == len(trees)
+        fixed[0] = False
+        order = np.where(fixed[held], -held, held == 0).argsort(axis=1, kind="stable")
+        held, lengths = np.take_along_axis(held, order, 1), np.take_along_axis(lengths, order, 1)
+        start, end = int(fixed.sum()), np.count_nonzero(held, axis=1).max()
+        self._fixed, self._fixed_lengths = held[0, :start].copy(), lengths[:, :start].copy()
+        self._splits, self._lengths = held[:, start:end].copy(), lengths[:, start:end].copy()
+        self._fixed_inner = int(self._inner[self._fixed].sum())
 
-    def distances(
-        self, row: int, others: Sequence[int], trusted: Collection[int] | None = None
-    ) -> Distances:
-        """The distances from the tree in `row` to those in the rows `others`.
+    def sums(
+        self, row: int, others: range, trusted: Collection[int] | None = None
+    ) -> Iterator[Floats]:
+        """What `Distances.of` needs, in blocks, for the tree in `row` against each of `others`.
 
-        If some of that tree's splits are `trusted`, only they can be false negatives.
+        If some of that tree's inner splits are `trusted`, only they can be false negatives.
         """
-        width = self._splits.shape[1]
+        own, width = self._splits[row], self._splits.shape[1]
         # Where each split stands in `row`; those that it lacks go to a spare column.
         column = np.full(len(self._numbers), width)
-        column[self._splits[row]] = np.arange(width)
+        column[own] = np.arange(width)
         column[0] = width
-        counted = np.append(self._inner[row], False)
         if trusted is not None:
-            counted[:width] &= np.isin(self._splits[row], [self._numbers[s] for s in trusted])
-        rows, step = np.asarray(others, dtype=np.int64), max(_CELLS_AT_ONCE // width, 1)
-        blocks = np.split(rows, range(step, len(rows), step))
-        sums = (self._sums(row, block, column, counted) for block in blocks)
-        common, held, squares = map(np.concatenate, zip(*sums, strict=True))
-        total = self._inner_counts[row] + self._inner_counts[rows]
-        rf, extra = total - 2 * common, self._inner_counts[rows] - common
-        missing = counted.sum() - held
-        with np.errstate(invalid="ignore"):
-            errors = missing, missing / counted.sum(), extra, extra / self._inner_counts[rows]
-        return Distances(rf, rf / np.maximum(total, 1), np.sqrt(squares), *errors)
-
-    def _sums(
-        self, row: int, rows: Ints, column: Ints, counted: Bools
-    ) -> tuple[Ints, Ints, Floats]:
-        """For each of the `rows`: the inner splits shared, those `counted`, and the squares."""
-        width, lengths = self._splits.shape[1], self._lengths[rows]
-        columns = column.take(self._splits[rows])
-        shared = columns < width
-        common, held = (shared & self._inner[rows]).sum(axis=1), counted.take(columns).sum(axis=1)
-        aligned = np.zeros((len(rows), width + 1))
-        aligned.ravel()[columns + (width + 1) * np.arange(len(rows))[:, None]] = lengths
-        gaps = aligned[:, :width] - self._lengths[row]
-        lengths *= ~shared
-        squares = np.einsum("ij,ij->i", gaps, gaps) + np.einsum("ij,ij->i", lengths, lengths)
-        return common, held, squares
+            counted = np.zeros(len(self._numbers), bool)
+            counted[[self._numbers[split] for split in trusted]] = True
+            counted &= self._inner
+        step = _CELLS_AT_ONCE // (width + len(self._fixed) // 4 + 1) + 1
+        for start in range(others.start, others.stop, step):
+            rows = slice(start, min(start + step, others.stop))
+            lengths, columns = self._lengths[rows], column.take(self._splits[rows])
+            lacked, sums = columns == width, np.empty((6, len(lengths)))
+            sums[:2], sums[2] = self._inner_counts[row], self._inner_counts[rows]
+            sums[3:5] = self._fixed_inner + width - lacked.sum(axis=1)
+            if trusted is not None:
+                always = counted[self._fixed].sum()
+                sums[1], sums[4] = counted.sum(), always + counted[self._splits[rows]].sum(axis=1)
+            aligned = np.zeros((len(lengths), width + 1))
+            columns += np.arange(0, aligned.size, width + 1)[:, None]
+            aligned.ravel()[columns] = lengths
+            gaps = (
+                self._fixed_lengths[rows] - self._fixed_lengths[row],
+                aligned[:, :width] - self._lengths[row],
+                lengths * lacked,
+            )
+            sums[5] = sum(np.einsum("ij,ij->i", each, each) for each in gaps)
+            yield sums
 
 
 def unique_splits(a: Tree, b: Tree, rooted: bool = False) -> list[tuple[str, ...]]:
