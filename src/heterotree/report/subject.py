@@ -50,16 +50,17 @@ class Subject:
         """The columns of one of the run's tables, from at most `most` evenly spread rows."""
         if (path := self.file(name)) is None:
             return {}
-        with path.open(encoding="utf-8", newline="") as lines:
+        with path.open("rb") as lines:  # Only the lines that are kept get decoded.
             header, step = next(lines), 1
             if most:
-                length = max(len(next(lines, "")), len(header) // 2)
+                length = max(len(next(lines, b"")), len(header) // 2)
                 step = max(path.stat().st_size // length // most, 1)
                 lines.seek(0)
                 next(lines)
             # A cell that lists taxa can be longer than the csv module allows by default.
             csv.field_size_limit(2**31 - 1)
-            rows = csv.reader([header, *islice(lines, 0, None, step)], delimiter="\t")
+            kept = map(bytes.decode, [header, *islice(lines, 0, None, step)])
+            rows = csv.reader(kept, delimiter="\t")
             return {column[0]: column[1:] for column in zip(*rows, strict=True)}
 
     @cached_property
