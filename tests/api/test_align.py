@@ -112,6 +112,14 @@ def test_an_empty_sequence_and_one_on_the_other_strand_are_named():
         assert bare(kept.alignment.sequences()) == two
 
 
+def test_distant_relatives_decide_which_of_a_pair_is_turned():
+    rng = np.random.default_rng(1)
+    gene, own = ("".join(rng.choice(list("ACGT"), 400)) for _ in range(2))
+    pair = own[:190] + gene[190:215] + own[215:]
+    rows = dict.fromkeys("abc", gene) | {"right": pair, "back": reverse_complement(pair) + "A"}
+    assert align(rows).record["reversed"] == ["back"]
+
+
 def test_strands_follow_the_majority_of_each_family_in_any_order():
     rows, rng = bare(family()), np.random.default_rng(1)
     back = sorted(rows)[: (len(rows) - 1) // 2]
