@@ -180,6 +180,7 @@ def test_a_nexus_files_types_weights_and_gap_mode_apply(tmp_path):
         found = run(f"wtset * w = 9: {heavy};", seed=1)
         assert found.length == 9 + 2
         assert heterotree.tree.compare(found.tree, split=group).named_splits[group]["missing"] == 0
+    assert run("wtset * w = 999: 1, 1000: 3;", seed=1).length == 1000 + 2 * 999
     with pytest.raises(InputError, match="must be whole"):
         run("wtset * w = 0.5: 1;")
     with pytest.raises(InputError, match=r"type irrev.*--ordered none"):

@@ -14,6 +14,8 @@ from heterotree.methods.parsimony.bounds import least_steps
 
 GAP = "-"
 
+_HEAVY = 100  # a mean weight of the sites
+
 
 @dataclass(frozen=True, eq=False)
 class Costs:
@@ -120,7 +122,10 @@ class Characters:
         """The cost of one of Fitch's steps, or None if only Sankoff's rule gives the length.
 
         An ordered character is a sum of binary ones, unless a taxon's set of states has a hole.
+        Fitch's bits repeat a site as often as it counts, so heavy weights take Sankoff's rule too.
         """
+        if self.factors.mean() > _HEAVY:
+            return None
         starts = self.allowed[0] + (self.allowed[1:] & ~self.allowed[:-1]).sum(0)
         for part, costs in self.groups:
             binary = costs.is_ordered and not self._counts[starts > 1, part].any()
