@@ -29,7 +29,8 @@ if TYPE_CHECKING:
     from heterotree.api.distance import distance
     from heterotree.api.distance_result import DistanceResult
     from heterotree.api.dry_run import DryRun
-    from heterotree.api.fit import FitResult, fit
+    from heterotree.api.fit import fit
+    from heterotree.api.fit_result import FitResult
     from heterotree.api.infer import InferResult, infer
     from heterotree.api.parallel import parallel_map
     from heterotree.api.parsimony import parsimony
@@ -69,7 +70,8 @@ else:
         "api.distance": ["distance"],
         "api.distance_result": ["DistanceResult"],
         "api.dry_run": ["DryRun"],
-        "api.fit": ["FitResult", "fit"],
+        "api.fit": ["fit"],
+        "api.fit_result": ["FitResult"],
         "api.infer": ["InferResult", "infer"],
         "api.parallel": ["parallel_map"],
         "api.parsimony": ["parsimony"],

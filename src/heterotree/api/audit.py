@@ -20,6 +20,7 @@ from heterotree.runs.cluster import Address
 from heterotree.runs.folder import Record
 from heterotree.workflows.audit import summary
 from heterotree.workflows.audit.plan import Subject, choose_analyses, plan_audit
+from heterotree.workflows.select_variable import needs_ascertainment
 
 _FILES = [TREE_FILE, "clades.tsv", "analyses.tsv"]
 _CHECK_FILES = ["composition.tsv", "checks.tsv", "pairs.tsv", "recodings.tsv"]
@@ -180,6 +181,11 @@ def audit(
         from heterotree.workflows.audit.record import make_record
         from heterotree.workflows.audit.tasks import run_analyses  # loads Numba
 
+        if needs_ascertainment(kept, threads):
+            monitor.warn(
+                "No site is invariant, as among SNPs, and audit's models lack +ASC, so its lengths "
+                "and tests of fit are biased. Give it the whole alignment, or use infer and check."
+            )
         cat = partial(sample_cat, subject, run, threads, force, quiet)
         results = run_analyses(subject, analyses, threads, monitor, cat)
         for name, notes in results.notes.items():

@@ -18,6 +18,7 @@ from heterotree.workflows.select_candidates import (
     affordable_mixtures,
     make_candidates,
 )
+from heterotree.workflows.select_variable import with_ascertainment
 
 _PLAIN_FITS = 15  # what the search of a grid costs, in fits from scratch
 
@@ -42,7 +43,6 @@ def choose_model(
     if not is_automatic(text):
         return text
     from heterotree.workflows.select import Settings, rank_models  # loads Numba
-    from heterotree.workflows.select_variable import with_ascertainment
 
     candidates = make_candidates([text], kept.alphabet, extended=not (plain or keep_lengths))
     candidates = with_ascertainment([(kept, candidates)], kept, threads, monitor)[0][1]
@@ -73,9 +73,8 @@ def _is_split(
         return False
     from heterotree.methods.likelihood.analysis import quick_tree, search_tree  # loads Numba
 
-    if not root_near_outgroup(quick_tree(kept, np.random.default_rng(seed), Monitor()), outgroup)[
-        1
-    ]:
+    quick = quick_tree(kept, np.random.default_rng(seed), Monitor())
+    if not root_near_outgroup(quick, outgroup)[1]:
         return False
     usual = make_model("auto", kept.alphabet, kept.code_counts().astype(float))
     found = search_tree(kept, usual, fast=True, seed=seed, threads=threads, monitor=Monitor())
@@ -99,7 +98,6 @@ def choose_for_parts(
         return texts
     from heterotree.workflows.select import Settings  # loads Numba
     from heterotree.workflows.select_parts import choose_each
-    from heterotree.workflows.select_variable import with_ascertainment
 
     asked = [(parts[k][1], make_candidates([texts[k]], parts[k][1].alphabet)) for k in open_]
     asked = with_ascertainment(asked, whole, threads, monitor)

@@ -16,6 +16,7 @@ from heterotree.api.inputs import (
     check_threads,
     load_trees,
 )
+from heterotree.api.model_files import model_inputs
 from heterotree.api.run import Run
 from heterotree.api.sequence_source import UnalignedSource
 from heterotree.api.source import Source
@@ -29,7 +30,13 @@ from heterotree.methods.bayes.plan import plan_chains
 from heterotree.methods.bayes.samples import read_history
 from heterotree.methods.bayes.schedule import Goal, Stop
 from heterotree.methods.bayes.storage import Chain, Posterior, read_to_resume
-from heterotree.models.bayesian import Coding, is_presence, make_bayes_model, make_presence_model
+from heterotree.models.bayesian import (
+    Coding,
+    is_presence,
+    make_bayes_model,
+    make_presence_model,
+    without_mixture,
+)
 from heterotree.runs.archive import UnreadableArchiveError
 from heterotree.runs.cluster import Address
 from heterotree.runs.monitor import Monitor
@@ -145,7 +152,7 @@ def bayes(
         raise InputError("These sequences are not aligned. Align them, or give -m B-bin.")
     else:
         source = Source(alignment, *filters)
-    inputs = {"alignment": source.input, **bayes_request.matrix_input(model)}
+    inputs = {"alignment": source.input, **model_inputs(without_mixture(model))}
     given: list[Tree] = []
     if tree is not None:
         given, inputs["tree"] = load_trees(tree)

@@ -8,7 +8,6 @@ from typing import cast
 from heterotree.api import likelihood
 from heterotree.api.bayes_words import WordSource
 from heterotree.api.inputs import burnin_count, check_count
-from heterotree.api.model_files import model_inputs
 from heterotree.api.source import Source
 from heterotree.data.alignment import Alignment
 from heterotree.data.splits import MAX_TAXA
@@ -16,8 +15,6 @@ from heterotree.data.tree import Tree
 from heterotree.data.tree_edit import unroot
 from heterotree.errors import InputError
 from heterotree.methods.bayes.schedule import MAX_CYCLES, Goal, Stop
-from heterotree.models.bayesian import without_mixture
-from heterotree.runs.identity import Input
 from heterotree.runs.monitor import Monitor
 
 MAX_CHAINS = 100
@@ -58,11 +55,6 @@ def burnin_within(burnin: float | str | None, samples: int) -> int | None:
     with suppress(InputError):
         return burnin_count(burnin, samples)
     return None
-
-
-def matrix_input(model: str) -> dict[str, Input]:
-    """The matrix file that the model names, alone or after a mixture as in CAT-FILE+G4."""
-    return model_inputs(without_mixture(model))
 
 
 def check_size(alignment: Alignment, name: str) -> None:

@@ -10,12 +10,10 @@ import numpy as np
 from heterotree.api import ancestors, likelihood, lineages, outcome, topology_tests
 from heterotree.api import clock as clocks
 from heterotree.api.dry_run import DryRun, describe_plan
-from heterotree.api.fit_result import FitResult as FitResult
-from heterotree.api.fit_result import recorded_ancestors
+from heterotree.api.fit_result import FitResult, recorded_ancestors
 from heterotree.api.inputs import FilePath, Names, TreeSource, check_count, load_trees
 from heterotree.api.rivals import Comparison, read_gc_values
 from heterotree.api.run import Run
-from heterotree.api.scheduling import compares_models
 from heterotree.api.site_profiles import FILE as PROFILES_FILE
 from heterotree.api.source import AlignmentSource, Source
 from heterotree.api.support import MAX_REPLICATES, Methods, SupportRequest
@@ -155,7 +153,7 @@ def fit(
     fitted = request.check(kept, source)
     asked.check(fitted, kept)
     labels.check(fitted, kept)
-    if not compares_models(request, fitted):
+    if not request.compares_models(fitted):
         refuse_scheduler(scheduler, "In fit it takes only the candidate models of -m auto.")
     if clock and clade is not None:
         raise InputError(
@@ -171,7 +169,7 @@ def fit(
     files += [ancestors.SEQUENCES_FILE, ancestors.TABLE_FILE] * ancestral + labels.files
     for_tests = topology_tests.megabytes(asked.count(fitted), replicates) if several else 0.0
     if dry_run:
-        name = "to be chosen" if compares_models(request, fitted) else fitted.name
+        name = "to be chosen" if request.compares_models(fitted) else fitted.name
         monitor.note(f"Model {name}.")
         cost = labels.add_cost(_cost(kept, fitted, asked, threads, ancestral, clock))
         cost["megabytes"] += for_tests

@@ -10,7 +10,6 @@ from heterotree.api.dry_run import DryRun, describe_plan
 from heterotree.api.inputs import FilePath, Names, TreeSource, check_count, load_trees
 from heterotree.api.outcome import RATES_FILE, LikelihoodResult
 from heterotree.api.run import Run
-from heterotree.api.scheduling import compares_models
 from heterotree.api.source import AlignmentSource, Source
 from heterotree.api.support import Methods, Support, SupportRequest, findings
 from heterotree.data.alphabet import Kind
@@ -164,14 +163,14 @@ def infer(
     files = [*outcome.model_files(fitted, finds_root), *asked.files]
     files += [unaligned.file] if unaligned else []
     searches = {"bootstrap", "tbe", "jackknife", "gene-jackknife"}.intersection(asked.methods)
-    if not (searches or compares_models(request, fitted) or (runs > 1 and not fitted.lineages)):
+    if not (searches or request.compares_models(fitted) or (runs > 1 and not fitted.lineages)):
         refuse_scheduler(
             scheduler,
             "It takes the work of -m auto, of --support bootstrap, tbe and the jackknives, of "
             "--runs under a homogeneous model, and of --each.",
         )
     if dry_run:
-        name = "to be chosen" if compares_models(request, fitted) else fitted.name
+        name = "to be chosen" if request.compares_models(fitted) else fitted.name
         monitor.note(f"Model {name}, seed {run.seed}.")
         cost = asdict(
             plan(kept, fitted, search=True, fast=fast, threads=threads, all_roots=all_roots)

@@ -33,6 +33,7 @@ from heterotree.models.partitioned import PartitionedModel, part_counts, with_mo
 from heterotree.runs.folder import Record
 from heterotree.runs.identity import Input
 from heterotree.runs.monitor import Monitor
+from heterotree.workflows.select_variable import needs_ascertainment
 
 
 class SharedOptions(TypedDict, total=False):
@@ -100,6 +101,12 @@ class ModelRequest:
         parts = partitions.load_parts(self.partitions, self.model, kept, source, Monitor())
         return self._build_parts(parts, kept, source)
 
+    def compares_models(self, checked: Model) -> bool:
+        """Whether `prepare` has a model to choose. `checked` is from `check`."""
+        if isinstance(checked, PartitionedModel):
+            return any(is_automatic(part.text or self.model) for part in checked.parts)
+        return is_automatic(self.model) and self.site_profiles is None
+
     def prepare(
         self,
         checked: Model,
@@ -118,6 +125,8 @@ class ModelRequest:
 
         With `plain`, `auto` gives no +NH and no mixture. A search would hold `outgroup` together.
         """
+        if self.compares_models(checked):
+            _warn_of_filtered_snps(kept, source, threads, monitor)
         if self.partitions is not None:
             parts = partitions.load_parts(self.partitions, self.model, kept, source, monitor)
             texts = [part.text or self.model for part in parts]
@@ -137,7 +146,7 @@ class ModelRequest:
         if source.genes and len(source.genes.files) > 1 and os.path.isdir(source.name):
             monitor.note(f"The files share one model. For one each, add -p {source.name}.")
         model = checked
-        if self.site_profiles is None and is_automatic(self.model):
+        if self.compares_models(checked):
             text = auto.choose_model(
                 self.model,
                 kept,
@@ -185,6 +194,19 @@ class ModelRequest:
         if monitor and (blank := [part.name for part in built if part.blank]):
             monitor.warn(f"Parts that hold only gaps and unknown states: {list_names(blank, 5)}.")
         return PartitionedModel(built, kept.alphabet, source.kept_sites)
+
+
+def _warn_of_filtered_snps(
+    kept: Alignment, source: Source, threads: int | None, monitor: Monitor
+) -> None:
+    """Fewer taxa or states make some sites invariant, which hides that the rest were left out."""
+    count = 0 if kept is source.whole else int(invariant_sites(kept).sum())
+    if count and needs_ascertainment(source.whole, threads):
+        monitor.warn(
+            f"No site of {source.name} is invariant, as among SNPs, but filters or recoding make "
+            f"{count:,} so. That rules out +ASC, and branches will be too long. "
+            "Add --keep-sites variable."
+        )
 
 
 def _check_taxa(alignment: Alignment, source: Source) -> None:

@@ -5,18 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from heterotree.api.likelihood import ModelRequest
 from heterotree.api.model_files import model_paths
-from heterotree.models.families import is_automatic
-from heterotree.models.model import Model
-from heterotree.models.partitioned import PartitionedModel
-
-
-def compares_models(request: ModelRequest, checked: Model) -> bool:
-    """`checked` is from the request's `check`."""
-    if isinstance(checked, PartitionedModel):
-        return any(is_automatic(part.text or request.model) for part in checked.parts)
-    return is_automatic(request.model) and request.site_profiles is None
 
 
 def named_files(model: str) -> dict[str, bytes]:

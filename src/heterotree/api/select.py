@@ -26,6 +26,7 @@ from heterotree.runs.cluster import Address
 from heterotree.runs.folder import Record
 from heterotree.statistics.information import TITLES, Name
 from heterotree.workflows.select_candidates import Candidates, has_ascertainment, make_candidates
+from heterotree.workflows.select_variable import with_ascertainment
 
 if TYPE_CHECKING:
     from heterotree.workflows.select import Settings
@@ -158,7 +159,6 @@ def select(
 
     with run.working(names, plan=cost):
         from heterotree.workflows.select import Settings, rank_models  # loads Numba
-        from heterotree.workflows.select_variable import with_ascertainment
 
         asked = with_ascertainment(asked, kept, threads, monitor)
         settings = Settings(start, run.seed, threads, request["criterion"], exhaustive=exhaustive)

@@ -5,14 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from heterotree.data.alignment import Alignment
-from heterotree.data.alphabet import Alphabet
 from heterotree.data.arrays import Floats, Ints
 from heterotree.data.recoding import named_scheme, recode_alignment
 from heterotree.data.tree import Tree
 from heterotree.data.tree_edit import match_taxa
 from heterotree.methods.likelihood.cost import Plan, plan
 from heterotree.methods.parsimony.length import parsimony_length
-from heterotree.models.families import is_automatic
+from heterotree.models.families import AUTOMATIC, is_automatic
 from heterotree.models.model import Model
 from heterotree.runs.folder import Record
 from heterotree.runs.monitor import Monitor
@@ -27,6 +26,7 @@ from heterotree.statistics.symmetry import (
     matched_pairs,
 )
 from heterotree.workflows.null import Null, draw_replicates, fit_null, sample_sites
+from heterotree.workflows.select_variable import needs_ascertainment
 
 LEVEL = 0.05
 MIN_REPLICATES = 60  # with fewer, no simulated test could reach a third of LEVEL
@@ -48,10 +48,14 @@ class Diagnosis:
     paths: Floats
 
 
-def null_model(text: str, alphabet: Alphabet) -> str:
-    """`auto` takes the data's own frequencies: LG's would fail the tests across sites."""
-    unsaid = is_automatic(text) and alphabet.kind == "protein" and "+F" not in text.upper()
-    return f"{text}+F" if unsaid else text
+def null_model(text: str, data: Alignment, threads: int | None) -> str:
+    """`auto` takes the data's own frequencies: LG's would fail the tests across sites.
+
+    With no additions it also takes +ASC, where `infer` would.
+    """
+    unsaid = is_automatic(text) and data.alphabet.kind == "protein" and "+F" not in text.upper()
+    bare = text.strip().upper() in AUTOMATIC
+    return text + "+F" * unsaid + "+ASC" * (bare and needs_ascertainment(data, threads))
 
 
 def plan_check(

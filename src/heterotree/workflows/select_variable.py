@@ -6,7 +6,8 @@ import numpy as np
 
 from heterotree.data.alignment import Alignment
 from heterotree.data.summary import invariant_sites
-from heterotree.methods.likelihood.analysis import fit_tree, quick_tree
+from heterotree.data.tree import Tree
+from heterotree.methods.parsimony.length import parsimony_length
 from heterotree.models.model import make_model
 from heterotree.runs.monitor import Monitor
 from heterotree.statistics.resampling import subsample
@@ -22,31 +23,48 @@ def with_ascertainment(
     threads: int | None,
     monitor: Monitor,
 ) -> list[tuple[Alignment, Candidates]]:
-    """Each part's candidates, with +ASC if `whole` lacks invariant sites that it ought to have.
-
-    Conditioning on what is true of the data can bias nothing, while the plain likelihood of such
-    data makes the branches many times too long.
-    """
+    """Each part's candidates, with +ASC if `whole` needs it."""
     stated = any(has_ascertainment(candidates.first) for _, candidates in asked)
-    if stated or invariant_sites(whole).any() or _surprise(whole, threads) < _SURPRISE:
+    if stated or not needs_ascertainment(whole, threads):
         return list(asked)
     # Recoding a part can make some of its sites invariant.
     found = [(own, c if invariant_sites(own).any() else c.conditioned()) for own, c in asked]
     if any(has_ascertainment(candidates.first) for _, candidates in found):
         monitor.note("No site is invariant, as among SNPs, so the models have +ASC.")
+        if parsimony_length(whole, _quick_tree(whole)) == whole.num_sites:
+            monitor.warn(
+                "No site changed twice, so nothing tells how many were left out. Only the ratios "
+                "of the branch lengths are known."
+            )
     else:
         monitor.warn("No site is invariant, as among SNPs. Models for such data need +ASC.")
     return found
 
 
+def needs_ascertainment(alignment: Alignment, threads: int | None) -> bool:
+    """Whether it lacks invariant sites that it ought to have.
+
+    Conditioning on what is true of the data can bias nothing, while the plain likelihood of such
+    data makes the branches many times too long, and can lose the short ones.
+    """
+    if alignment.num_taxa < 3 or invariant_sites(alignment).any():
+        return False
+    return _surprise(alignment, threads) >= _SURPRISE
+
+
+def _quick_tree(alignment: Alignment) -> Tree:
+    from heterotree.methods.likelihood.analysis import quick_tree  # loads Numba
+
+    return quick_tree(alignment, np.random.default_rng(0), Monitor())
+
+
 def _surprise(alignment: Alignment, threads: int | None) -> float:
     """-ln of the chance that no site is constant, under the usual model on a quick tree."""
-    rng, silent = np.random.default_rng(0), Monitor()
-    sample = subsample(alignment, _SAMPLE_SITES, rng)
+    from heterotree.methods.likelihood.analysis import fit_tree  # loads Numba
+
+    sample, silent = subsample(alignment, _SAMPLE_SITES, np.random.default_rng(0)), Monitor()
     model = make_model("auto", sample.alphabet, sample.code_counts().astype(float))
-    plain = fit_tree(
-        sample, model, quick_tree(sample, rng, silent), threads=threads, monitor=silent
-    )
+    plain = fit_tree(sample, model, _quick_tree(sample), threads=threads, monitor=silent)
     model = make_model(model.fixed_name(plain.values) + "+ASC", sample.alphabet, None)
     given = fit_tree(sample, model, plain.tree, keep_lengths=True, threads=threads, monitor=silent)
     return (given.log_likelihood - plain.log_likelihood) * alignment.num_sites / sample.num_sites

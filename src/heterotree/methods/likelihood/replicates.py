@@ -14,7 +14,7 @@ from heterotree.methods.likelihood.analysis import make_problem, scored_of
 from heterotree.methods.likelihood.mixture_problems import MixtureProblem
 from heterotree.methods.likelihood.mixture_search import climb_exactly
 from heterotree.methods.likelihood.problem import Problem
-from heterotree.methods.likelihood.result import Fit
+from heterotree.methods.likelihood.result import MIN_LENGTH, Fit
 from heterotree.methods.likelihood.sharing import for_many
 from heterotree.models.model import Model
 from heterotree.runs.monitor import Monitor, State
@@ -22,7 +22,7 @@ from heterotree.runs.saved import map_saved
 from heterotree.statistics.node_splits import collapse
 from heterotree.statistics.resampling import Resampler, Scheme
 
-LEAST_CHANGES = 0.1  # expected over all sites: a branch with fewer counts as of length zero
+_LEAST_CHANGES = 0.1  # expected over all sites: a branch with fewer counts as of length zero
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,12 +55,23 @@ def as_numbered(problem: Problem, planted: PlantedTree) -> Tree:
     return Tree(names, parent, lengths, ("",) * len(parent))
 
 
-def replicate_tree(problem: Problem, planted: PlantedTree, sites: float) -> Tree:
+def least_length(tree: Tree, sites: float, ascertained: bool) -> float:
+    """A shorter branch counts as of length zero.
+
+    Under +ASC lengths are also per site left out, and of all sites at most the tree's length vary.
+    """
+    share = min(float(np.nansum(tree.lengths)), 1.0) if ascertained else 1.0
+    return max(_LEAST_CHANGES * share / sites, 1.001 * MIN_LENGTH)
+
+
+def replicate_tree(
+    problem: Problem, planted: PlantedTree, sites: float, ascertained: bool = False
+) -> Tree:
     """Unrooted, and with polytomies where the replicate does not resolve the tree."""
     tree = as_numbered(problem, planted)
     if planted.traits is not None:
         tree = prune(tree, problem.names)
-    return collapse(tree, tree.lengths * sites < LEAST_CHANGES, problem.constraint)
+    return collapse(tree, tree.lengths < least_length(tree, sites, ascertained), problem.constraint)
 
 
 class _Searcher:
@@ -107,4 +118,7 @@ def search_replicates(
     show = partial(monitor.progress, f"{scheme.capitalize()} replicates", total=count)
     with for_many(partial(_Searcher, job), here, threads, job.alignment.codes.size) as executor:
         states = map_saved(executor, _Searcher.search, tasks, monitor, show)
-    return [replicate_tree(here.problem, PlantedTree.from_state(s), s["sites"]) for s in states]
+    return [
+        replicate_tree(here.problem, PlantedTree.from_state(s), s["sites"], job.model.ascertainment)
+        for s in states
+    ]

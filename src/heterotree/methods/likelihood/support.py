@@ -12,9 +12,9 @@ from heterotree.methods.likelihood.constrained import constraint_of
 from heterotree.methods.likelihood.optimize import optimize
 from heterotree.methods.likelihood.problem import Problem
 from heterotree.methods.likelihood.replicates import (
-    LEAST_CHANGES,
     Job,
     as_numbered,
+    least_length,
     replicate_tree,
     search_replicates,
 )
@@ -71,9 +71,9 @@ def _real_branches(job: Job) -> dict[int, bool]:
     unknown = np.array(data.alphabet.masks) == data.alphabet.unknown_mask
     rows = sorted(range(tips), key=data.names.__getitem__)
     known = sum(1 << bit for bit, row in enumerate(rows) if not unknown[data.codes[row]].all())
+    least = least_length(job.fit.tree, data.num_sites, job.model.ascertainment)
     return {
-        split: length * data.num_sites >= LEAST_CHANGES
-        and is_inner(split & known, known.bit_count())
+        split: length >= least and is_inner(split & known, known.bit_count())
         for split, length in splits(job.fit.tree).items()
         if is_inner(split, tips)
     }
@@ -114,7 +114,8 @@ class _Neighbourhood:
         }
         if pool:
             planted, kinds = pool.run(monitor)
-            trees = [replicate_tree(problem, tree, job.alignment.num_sites) for tree in planted]
+            sampled = job.alignment.num_sites, job.model.ascertainment
+            trees = [replicate_tree(problem, tree, *sampled) for tree in planted]
             found.trees["ufboot"] = [trees[kind] for kind in kinds]
             found.ultrafast = _report(pool, monitor)
 
