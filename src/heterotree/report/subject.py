@@ -58,9 +58,12 @@ class Subject:
                 lines.seek(0)
                 next(lines)
             # A cell that lists taxa can be longer than the csv module allows by default.
-            csv.field_size_limit(2**31 - 1)
             kept = map(bytes.decode, [header, *islice(lines, 0, None, step)])
-            rows = csv.reader(kept, delimiter="\t")
+            usual = csv.field_size_limit(2**31 - 1)
+            try:
+                rows = list(csv.reader(kept, delimiter="\t"))
+            finally:  # The limit is the whole process's.
+                csv.field_size_limit(usual)
             return {column[0]: column[1:] for column in zip(*rows, strict=True)}
 
     @cached_property

@@ -94,11 +94,11 @@ def run_batch(sampler: "TreeSampler", batch: Batch) -> Stretch:
             stretch.seconds += seconds
             stretch.trace.append(row)
             stretch.trees.append(newick + "\n")
-            # Read back, so that figures agree to the last digit with those taken from the files.
+            # Both are read back, so that figures agree to the last digit with those from the files.
             stretch.values.append([float(cell) for cell in row.split()[-len(values) :]])
-            stretch.splits.append(splits(parse_trees(newick)[0]))
             if cycle and cycle % batch.stride == 0:
                 stretch.kept.append((cycle, state.to_state()))
+    stretch.splits = list(map(splits, parse_trees("".join(stretch.trees))))
     assert state is not None
     stretch.last = state.to_state()
     return stretch
