@@ -6,7 +6,10 @@ from hypothesis import strategies as st
 from twins import random_tree
 
 from heterotree.data.planted import plant_tree
+from heterotree.kernels.link import share_rows
+from heterotree.kernels.planted import regraft_graph
 from heterotree.methods.likelihood.fusion import Fusion
+from heterotree.methods.likelihood.graphs import with_sinks
 from heterotree.methods.likelihood.optimize import optimize
 from heterotree.methods.likelihood.regraft import score_moves
 
@@ -76,3 +79,32 @@ def _short(tree, move):
     """Whether the move changes one split only."""
     moved, _ = tree.regraft(move[None], tree.regraft_lengths(move[None]))
     return len(key(moved) - key(tree)) == 1
+
+
+@pytest.mark.parametrize("equal_lengths", [False, True])
+def test_sharing_rows_saves_work_and_changes_no_bit(equal_lengths):
+    engine, current = scored_example(12, 100, seed=2)
+    tree = current.tree.with_lengths(0.1 * current.tree.real) if equal_lengths else current.tree
+    topology, moves = tree.topology, all_moves(tree.topology)
+    graph, sinks, merged = regraft_graph(topology.parent, topology.kids, topology.graph, moves)
+    graph, reference = with_sinks(topology, graph)
+    new = np.column_stack([tree.regraft_lengths(moves), tree.lengths[merged].sum(1)])
+    lengths = np.append(tree.lengths, new)
+    groups, classes = np.zeros(len(lengths), np.int64), current.model.num_classes
+    plain, shared = (
+        engine.link(rows, np.append(reference, sinks), classes, groups)
+        for rows in (graph, share_rows(graph, len(topology.graph), lengths.view(np.int64), groups))
+    )
+    assert len(shared.rows) < len(plain.rows) - len(moves)
+    assert shared.entries < plain.entries / 4
+    expected = engine.run(plain, lengths, current.spectrum).sums
+    assert (engine.run(shared, lengths, current.spectrum).sums == expected).all()
+
+
+@pytest.mark.parametrize("steps", [1, 2])
+def test_a_fit_that_is_cut_short_knows_its_likelihood(steps):
+    engine, true = scored_example(9, 150, seed=1)
+    start = rescored(engine, true, true.tree.with_lengths(3 * true.tree.lengths))
+    end = optimize(engine, start, tolerance=1e-6, steps=steps)
+    assert end.log_likelihood > start.log_likelihood + 1
+    assert end.log_likelihood == pytest.approx(rescored(engine, end, end.tree).log_likelihood)

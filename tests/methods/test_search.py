@@ -172,6 +172,12 @@ def test_a_peak_two_moves_away_is_found_without_luck(data_folder):
         assert run["log_likelihoods"][0] == pytest.approx(-18013.58, abs=0.1)
 
 
+@pytest.mark.parametrize(("taxa", "cycles"), [(10, 1), (11, 2)])
+def test_a_fast_search_makes_a_second_cycle_only_on_more_than_ten_taxa(taxa, cycles):
+    (run,) = search(simulated(taxa, 200, seed=1)[0], fast=True).search["runs"]
+    assert len(run["log_likelihoods"]) == 1 + cycles
+
+
 def test_the_search_ends_early_only_if_it_meets_no_other_peak():
     clear, weak = (search(simulated(12, sites, seed=1)[0]).search["runs"] for sites in (9000, 30))
     assert len(clear[0]["log_likelihoods"]) == 1 + 2

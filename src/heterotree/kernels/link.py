@@ -4,12 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from heterotree.kernels.block import maximum
-from heterotree.kernels.compiler import VECTOR_BYTES, bare_kernel, kernel
-from heterotree.kernels.lanes import load, store
+from heterotree.kernels.compiler import inline, kernel
 from heterotree.kernels.opcodes import BRANCH, CODE, JOIN, ONES, TABLE, TAXON, TIP, TRANSPOSED, A
-
-_LANES = VECTOR_BYTES // 8
 
 
 @kernel
@@ -95,37 +91,47 @@ def link(
     return program, propagators[:made], slots, entries
 
 
-@bare_kernel
-def fill_propagators(
-    propagators: Any,
-    groups: Any,
-    decay: Any,  # (propagator, class, S): expm1 of eigenvalue times length
-    left: Any,  # (group, transposed, profile, S, S)
-    right: Any,  # (group, kind, profile, S, padded width)
-    base: Any,  # like one group of `right`
-    weights: Any,  # of the classes, which go in with the root
-    table_width: int,
-    table_lanes: int,  # tables are stored as blocks of this many columns
-    floor: float,
-    out: Any,  # with a register of padding at the end
-) -> None:
-    """Write base + left diag(decay) right, at least `floor`, for each propagator and class."""
-    _, _, distinct, S, padded = right.shape
-    for p in range(len(propagators)):
-        group, kind = groups[propagators[p, 0]], propagators[p, 1]
-        width, stride = (table_width, table_lanes) if kind & TABLE else (S, S)
-        for c in range(len(weights)):
-            own = c * distinct // len(weights)
-            weight = weights[c] if kind == TABLE + TRANSPOSED else 1.0
-            start = (kind * distinct + own) * S * padded
-            source = start + group * 4 * distinct * S * padded
-            target = propagators[p, 2] + c * S * width
-            for i in range(S):
-                for j in range(0, width, _LANES):  # what spills past a row is overwritten next
-                    x = load(base, start + i * padded + j, 1)
-                    for k in range(S):
-                        scale = left[group, kind & TRANSPOSED, own, i, k] * decay[p, c, k]
-                        x = x + load(right, source + k * padded + j, 1) * scale
-                    earlier = j & -stride if kind & TABLE else 0
-                    at = target + earlier * (S - 1) + i * stride + j
-                    store(out, at, maximum(x * weight, floor))
+@inline
+def _earliest(keys: Any, row: int, table: Any) -> int:
+    """The first row of `keys` that equals this one. `table` is a hash table of those before it."""
+    mixed = 0
+    for column in range(keys.shape[1]):
+        mixed = (mixed ^ mixed >> 29 ^ keys[row, column]) * 0x2545F4914F6CDD1D
+    at = mixed >> 32
+    while True:
+        at = (at + 1) & (len(table) - 1)
+        if table[at] < 0:
+            table[at] = row
+        equal = True
+        for column in range(keys.shape[1]):
+            equal &= keys[table[at], column] == keys[row, column]
+        if equal:
+            return int(table[at])
+
+
+@kernel
+def share_rows(graph: Any, own: int, lengths: Any, groups: Any) -> Any:
+    """The same graph, but rows after the tree's `own` use the first of equal matrices or messages.
+
+    `lengths` are viewed as integers.
+    """
+    size = 2
+    while size < 2 * max(len(graph), len(lengths)):
+        size *= 2
+    branches, same = np.empty((len(lengths), 2), np.int64), np.empty(len(lengths), np.int64)
+    table = np.full(size, -1)
+    for branch in range(len(lengths)):
+        branches[branch, 0], branches[branch, 1] = lengths[branch], groups[branch]
+        same[branch] = _earliest(branches, branch, table)
+
+    keys, first, table = graph.copy(), np.arange(len(graph)), np.full(size, -1)
+    for row in range(len(graph)):
+        for column in range(A, A + 4):
+            if row >= own and graph[row, column] >= 0:
+                keys[row, column] = first[graph[row, column]]
+        if graph[row, CODE] == TIP or graph[row, CODE] == JOIN:
+            keys[row, BRANCH] = same[graph[row, BRANCH]]
+            first[row] = _earliest(keys, row, table)
+    for row in range(own):
+        keys[row, BRANCH] = graph[row, BRANCH]
+    return keys

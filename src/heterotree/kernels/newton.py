@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from heterotree.kernels.compiler import bare_kernel, kernel
+from heterotree.kernels.compiler import bare_kernel, inline, kernel
 from heterotree.kernels.opcodes import ABSOLUTE, CROSS, SLOPE, SQUARE
 
 
@@ -54,6 +54,71 @@ def apply_blocks(blocks: Any, branches: Any, vector: Any) -> Any:
             for j in range(3):
                 out[branches[node, i]] += blocks[node, i, j] * vector[branches[node, j]]
     return out
+
+
+@inline
+def _limited(old: float, new: float, closing: bool, floor: float, ceiling: float) -> Any:
+    """Keep a step within reach of the local model: only short `closing` branches collapse."""
+    least = max(old / 7 - 2e-4 * closing, floor)
+    return np.minimum(np.maximum(new, least), min(3 * old + 0.1, ceiling))
+
+
+@kernel
+def limit_steps(old: Any, new: Any, closing: Any, floor: float, ceiling: float) -> Any:
+    limited = np.empty(len(old))
+    for k in range(len(old)):
+        limited[k] = _limited(old[k], new[k], closing[k], floor, ceiling)
+    return limited
+
+
+@inline
+def _mean_slope(slope: float, mass: float) -> Any:
+    """Over a step to the peak of k ln(t + a) - n t: half the first slope, more or less."""
+    excess = min(max(2 * slope / (mass - slope + 1e-3), -0.98), 1e5)
+    excess = 1e-3 if abs(excess) < 1e-3 else excess
+    return slope * ((1 + excess) * np.log1p(excess) - excess) / excess**2
+
+
+@kernel
+def step_patches(
+    sums: Any,
+    branches: Any,  # (node, 3)
+    shares: Any,
+    owner: Any,  # each node's patch
+    gains: Any,  # in and out: each patch's best so far
+    best: Any,  # in and out: the lengths that reach those gains
+    trial: Any,  # in and out: the lengths that gave `sums`, then the next to try
+    floor: float,
+    ceiling: float,
+) -> Any:
+    """A Newton step in each patch that has risen, and half a step back in the others.
+
+    Returns what each patch's Newton step promises to gain.
+    """
+    here, slopes = np.empty((len(sums), 3)), np.zeros(len(trial))
+    rose, promised = np.zeros(len(gains), np.bool_), np.zeros(len(gains))
+    for node in range(len(sums)):
+        rose[owner[node]] = sums[node, 0] > gains[owner[node]]
+        for k in range(3):
+            here[node, k] = trial[branches[node, k]]
+            slopes[branches[node, k]] = sums[node, SLOPE + k]
+    blocks, closing = inverse_curvature(sums, here, shares, floor)
+    steps = apply_blocks(blocks, branches, slopes)
+    for node in range(len(sums)):
+        patch = owner[node]
+        if rose[patch]:
+            gains[patch] = sums[node, 0]
+        for k in range(3):
+            branch, old, slope = branches[node, k], here[node, k], sums[node, SLOPE + k]
+            if shares[node, k] == 0:
+                continue
+            target = _limited(old, old + steps[branch], closing[node, k], floor, ceiling)
+            mean = slope if target <= floor else _mean_slope(slope, sums[node, ABSOLUTE + k])
+            promised[patch] += mean * (target - old) / shares[node, k]
+            if rose[patch]:
+                best[branch] = old
+            trial[branch] = target if rose[patch] else (old + best[branch]) / 2
+    return promised
 
 
 @bare_kernel

@@ -17,7 +17,7 @@ def fill_two_states(
     width: int,
     lanes: int,
     floor: float,
-    out: Any,  # as from `link.fill_propagators`, for the codes 0, 1 and missing
+    out: Any,  # as from `fill_propagators`, for the codes 0, 1 and missing
     generators: Any,  # out: (1, transposed, class, 2, 2)
 ) -> None:
     """Every class makes one change per unit of length.

@@ -54,7 +54,7 @@ def fill_factors(
     inverse: Any,
     root: Any,
     allowed: Any,  # (state, code)
-    left: Any,  # out: these three as `link.fill_propagators` takes them; zeros at first
+    left: Any,  # out: these three as `fill_propagators` takes them; zeros at first
     right: Any,
     base: Any,
 ) -> None:

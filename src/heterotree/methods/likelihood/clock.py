@@ -171,10 +171,10 @@ class _ClockObjective(Objective):
         )
         return np.concatenate([step.rises / max(excess, 1), rest[self.nodes :]])
 
-    def after(self, point: Point, move: Floats) -> Point:
+    def moved(self, point: Point, move: Floats) -> Scored:
         assert isinstance(point, _ClockPoint)
         nodes = len(point.heights)
         heights = self._layout.stack(point.heights + move[:nodes], np.zeros(nodes))
         heights *= min(np.exp(move[nodes]), MAX_HEIGHT / max(heights[-1], MIN_LENGTH))
         by_length = self._layout.lengths(heights) - point.scored.tree.lengths
-        return super().after(point.free, np.concatenate([by_length, [0.0], move[nodes + 1 :]]))
+        return super().moved(point.free, np.concatenate([by_length, [0.0], move[nodes + 1 :]]))

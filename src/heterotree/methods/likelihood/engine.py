@@ -15,9 +15,10 @@ from heterotree.data.patterns import Patterns
 from heterotree.kernels import opcodes as op
 from heterotree.kernels.buffers import work_space
 from heterotree.kernels.compiler import VECTOR_BYTES
-from heterotree.kernels.link import fill_propagators, link
+from heterotree.kernels.link import link
 from heterotree.kernels.spectra import fill_factors, fill_generators
 from heterotree.kernels.sweep import make_sweep
+from heterotree.kernels.transitions import make_fill
 from heterotree.methods.likelihood.spectrum import eigenvectors
 from heterotree.models.propagators import Spectrum
 
@@ -143,7 +144,8 @@ class Engine:
         groups = program.groups[used] if len(left) > 1 else 0
         decay = np.expm1(spectrum.values[groups] * lengths[used, None, None])
         matrices = self._buffer("matrices", program.entries + VECTOR_BYTES)
-        fill_propagators(
+        states, codes = self._allowed.shape
+        make_fill(states)(
             program.propagators,
             program.groups,
             decay,
@@ -151,9 +153,11 @@ class Engine:
             right,
             base,
             spectrum.process.weights,
+            codes,
             self._width,
             self._lanes,
             self._floor,
+            np.empty((states + 1) * VECTOR_BYTES // 8),
             matrices,
         )
         classes = generators.shape[2]
@@ -169,11 +173,10 @@ class Engine:
             unseen = constant * (self.weights.sum() / variable)
             sums += run_constant(program, matrices, generators, unseen)[1]
             logs -= np.log(variable)
-        states = sites[2 + classes : program.site_rows]
-        states = states.reshape(-1, self.patterns.num_states, len(logs))
+        by_state = sites[2 + classes : program.site_rows].reshape(-1, states, len(logs))
         total = float((logs * self.weights).sum())
         ratios = sites[program.site_rows :] if program.ratios else None
-        return Outcome(total, logs, sums[:classes], sums[classes:], states, ratios)
+        return Outcome(total, logs, sums[:classes], sums[classes:], by_state, ratios)
 
     def _run_chunks(
         self, program: Program, matrices: NDArray[Any], generators: NDArray[Any], weights: Floats

@@ -8,7 +8,6 @@ from heterotree.data.arrays import Bools, Floats
 from heterotree.data.planted import PlantedTree
 from heterotree.kernels import opcodes as op
 from heterotree.methods.likelihood.engine import Engine
-from heterotree.methods.likelihood.gradient import evaluate
 from heterotree.methods.likelihood.graphs import sink_rows
 from heterotree.methods.likelihood.optimize import optimize
 from heterotree.methods.likelihood.patches import Patches, gains_above, open_length, refine
@@ -28,11 +27,6 @@ def refit(
             break
         best = optimize(engine, changed, shared=True, free=free, tolerance=tolerance, steps=steps)
     return best
-
-
-def rescored(engine: Engine, scored: Scored) -> Scored:
-    found = evaluate(engine, scored.tree, scored.spectrum).log_likelihood
-    return scored.with_score(found - scored.penalty)
 
 
 def _try_palette(engine: Engine, current: Scored, free: Bools, tolerance: float) -> Scored:

@@ -22,6 +22,7 @@ from heterotree.methods.likelihood.constrained import constraint_of, obeying_sta
 from heterotree.methods.likelihood.engine import Engine
 from heterotree.methods.likelihood.fitting import Fitter
 from heterotree.methods.likelihood.mixture_search import search_unrooted
+from heterotree.methods.likelihood.objective import rescored
 from heterotree.methods.likelihood.problem import Problem
 from heterotree.methods.likelihood.result import Fit, Rooting
 from heterotree.methods.likelihood.rivals import climb_with_compositions
@@ -150,7 +151,7 @@ class Analysis:
         return self._judged(engine, work(engine, start))
 
     def _judged(self, engine: Engine, end: Scored) -> Scored:
-        return lineage_fit.rescored(self.engine, end) if engine.stands_in else end
+        return rescored(self.engine, end) if engine.stands_in else end
 
     def _no_worse(self, end: Scored, start: Scored) -> Scored:
         """A stand-in can mislead. A new one tells whether it was in the tree or only in its fit."""

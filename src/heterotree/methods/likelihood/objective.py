@@ -7,19 +7,27 @@ import numpy as np
 from heterotree.data.arrays import Bools, Floats, Ints
 from heterotree.data.planted import PlantedTree
 from heterotree.kernels import opcodes as op
-from heterotree.kernels.newton import apply_blocks, inverse_curvature
+from heterotree.kernels.newton import apply_blocks, inverse_curvature, limit_steps
 from heterotree.methods.likelihood.engine import Engine
-from heterotree.methods.likelihood.gradient import TreeGradient
+from heterotree.methods.likelihood.gradient import TreeGradient, evaluate
 from heterotree.methods.likelihood.result import MAX_LENGTH, MIN_LENGTH
 from heterotree.methods.likelihood.scored import Scored
 from heterotree.models.lineages import MAX_SHIFT
 from heterotree.models.partitioned import PartitionedModel
 
+# If no site changed twice, +ASC would shrink the tree until its branches all look closed.
+_LEAST_ASCERTAINED = 1e-4  # the tree's length
+
 
 def limit_lengths(old: Floats, new: Floats, closing: Bools) -> Floats:
     """Keep a step within reach of the local model: only short `closing` branches collapse."""
-    least = np.maximum(old / 7 - 2e-4 * closing, MIN_LENGTH)
-    return np.minimum(np.maximum(new, least), np.minimum(3 * old + 0.1, MAX_LENGTH))
+    limited: Floats = limit_steps(old, new, closing, MIN_LENGTH, MAX_LENGTH)
+    return limited
+
+
+def rescored(engine: Engine, scored: Scored) -> Scored:
+    found = evaluate(engine, scored.tree, scored.spectrum).log_likelihood
+    return scored.with_score(found - scored.penalty)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,11 +71,22 @@ class Objective:
             parts.append(for_shifts.ravel())
         return np.concatenate(parts)
 
-    def at(self, scored: Scored) -> Point:
-        model, values, given = scored.model, scored.values, scored.tree.lengths
+    def _within_bounds(self, scored: Scored) -> Scored:
+        model, given = scored.model, scored.tree.lengths
         lengths = np.where(self.free, np.minimum(np.maximum(given, MIN_LENGTH), MAX_LENGTH), given)
+        if model.ascertainment and 0 < (total := lengths.sum()) < _LEAST_ASCERTAINED:
+            lengths[self.free & (lengths > 1.001 * MIN_LENGTH)] *= _LEAST_ASCERTAINED / total
         if (lengths != given).any():
-            scored = scored.with_tree(scored.tree.with_lengths(lengths))
+            return scored.with_tree(scored.tree.with_lengths(lengths))
+        return scored
+
+    def score(self, scored: Scored) -> Scored:
+        """The height alone, at a fraction of the cost of `at`."""
+        return rescored(self.engine, self._within_bounds(scored))
+
+    def at(self, scored: Scored) -> Point:
+        scored = self._within_bounds(scored)
+        model, values, lengths = scored.model, scored.values, scored.tree.lengths
         found, traits = self._gradient(lengths, scored.spectrum), scored.tree.traits
         by_values, by_shifts, penalty = values, None, 0.0
         if found.process is not None and traits is not None:
@@ -79,11 +98,16 @@ class Objective:
         place, slope = np.zeros((2, self.nodes + 1))
         place[:-1], slope[:-1] = lengths, found.lengths * self.free
         slope[-1] = slope[:-1] @ (lengths * (lengths < MAX_LENGTH))
+        if model.ascertainment and lengths.sum() < 1.01 * _LEAST_ASCERTAINED:
+            slope[-1] = max(slope[-1], 0.0)
         place, slope = self._join(place, values, traits), self._join(slope, by_values, by_shifts)
         scored = scored.with_score(found.log_likelihood - penalty)
         return Point(scored, place, slope, found.node_sums)
 
     def after(self, point: Point, move: Floats) -> Point:
+        return self.at(self.moved(point, move))
+
+    def moved(self, point: Point, move: Floats) -> Scored:
         start, tree, rest = point.scored, point.scored.tree, move[self.nodes + 1 :]
         lengths = tree.lengths + move[: self.nodes]
         inside = self.free & (lengths > 1.001 * MIN_LENGTH) & (lengths < MAX_LENGTH)
@@ -92,8 +116,8 @@ class Objective:
             traits = traits + rest[len(rest) - traits.size :].reshape(traits.shape)
         tree = PlantedTree(tree.topology, lengths, traits)
         if self.shared:
-            return self.at(Scored(tree, start.model, start.values + rest[: len(start.values)]))
-        return self.at(start.with_tree(tree))
+            return Scored(tree, start.model, start.values + rest[: len(start.values)])
+        return start.with_tree(tree)
 
     def information(self, point: Point) -> Floats:
         """Roughly -d2 lnL / d shift2 for each branch and axis, the root's in the last row."""

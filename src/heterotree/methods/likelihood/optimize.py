@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -76,7 +77,7 @@ def ascend(
         calm = calm + 1 + negligible if promised < 2 * tolerance else 0
         if promised >= 0 and calm >= (patience if objective.shared else 1):
             break
-        found = _line_search(objective, point, move, tolerance)
+        found = _line_search(objective, point, move, tolerance, last=step == steps - 1)
         if found is None and not history:
             break
         if found is None:
@@ -111,14 +112,20 @@ def _propose(objective: Objective, point: Point, history: History) -> Floats:
 
 
 def _line_search(
-    objective: Objective, point: Point, move: Floats, tolerance: float
+    objective: Objective, point: Point, move: Floats, tolerance: float, last: bool
 ) -> tuple[Floats, Point] | None:
-    """The first of ever shorter moves that gains, and where it leads."""
+    """The first of ever shorter moves that gains, and where it leads.
+
+    No step follows the `last`, so the slopes are then left as they were.
+    """
     for attempt in range(5):
         promised = float(point.slope @ move)
         if not promised > (tolerance / 4 if attempt else 0):
             break
-        trial = objective.after(point, move)
+        if last:
+            trial = replace(point, scored=objective.score(objective.moved(point, move)))
+        else:
+            trial = objective.after(point, move)
         gain = trial.scored.log_likelihood - point.scored.log_likelihood
         if gain > 0:
             return move, trial

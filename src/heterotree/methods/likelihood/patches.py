@@ -10,11 +10,11 @@ import numpy as np
 
 from heterotree.data.arrays import Floats, Ints
 from heterotree.kernels import opcodes as op
-from heterotree.kernels.newton import apply_blocks, inverse_curvature
+from heterotree.kernels.link import share_rows
+from heterotree.kernels.newton import step_patches
 from heterotree.methods.likelihood.engine import Engine
 from heterotree.methods.likelihood.graphs import with_sinks
-from heterotree.methods.likelihood.objective import limit_lengths
-from heterotree.methods.likelihood.result import MIN_LENGTH
+from heterotree.methods.likelihood.result import MAX_LENGTH, MIN_LENGTH
 from heterotree.methods.likelihood.scored import Scored
 from heterotree.models.propagators import Spectrum
 
@@ -71,39 +71,17 @@ def refine(
     shares = np.bincount(branches.ravel())[branches] * (branches >= len(tree.lengths))
     gains = np.full(owner.max() + 1, -np.inf)
     best, trial = patches.lengths.copy(), patches.lengths.copy()
+    # New branches start with old lengths or their halves, so at first much is common to patches.
+    rows = share_rows(graph, 2 * len(tree.lengths), trial.view(np.int64), groups)
     for _ in range(sweeps):
-        program = engine.link(graph, np.concatenate([reference, sinks]), classes, groups)
+        program = engine.link(rows, np.concatenate([reference, sinks]), classes, groups)
         sums = engine.run(program, trial, spectrum).sums.reshape(-1, op.SLOPE_SUMS)
-        found = np.full(len(gains), -np.inf)
-        found[owner] = sums[:, 0]
-        rose = (found > gains)[owner]
-        gains = np.fmax(gains, found)
-        here = trial[branches]
-        best[branches[rose]] = here[rose]
-
-        slope = np.zeros(len(trial))
-        slope[branches] = sums[:, op.SLOPE : op.SLOPE + 3]
-        blocks, closing = inverse_curvature(sums, here, shares, MIN_LENGTH)
-        target = limit_lengths(
-            here, here + apply_blocks(blocks, branches, slope)[branches], closing
+        promised = step_patches(
+            sums, branches, shares, owner, gains, best, trial, MIN_LENGTH, MAX_LENGTH
         )
-        target = np.where(shares > 0, target, here)
-        promise = promised_gain(sums, here, target) / np.maximum(shares, 1)
-        promised = np.bincount(owner, promise.sum(1), len(gains))
-        trial[branches] = np.where(rose[:, None], target, (here + best[branches]) / 2)
         alive = ((gains + _DOUBT * promised > hopeless) & (promised > settled))[owner]
         sinks, owner, branches, shares = sinks[alive], owner[alive], branches[alive], shares[alive]
         if len(sinks) == 0:
             break
+        rows = graph
     return gains, best
-
-
-def promised_gain(sums: Floats, here: Floats, target: Floats) -> Floats:
-    """What each branch's step should gain: half the slope times the step, more or less."""
-    slope, mass = sums[:, op.SLOPE : op.SLOPE + 3], sums[:, op.ABSOLUTE : op.ABSOLUTE + 3]
-    # On k ln(t + a) - n t the mean slope over a step to the peak depends on this ratio only.
-    excess = np.clip(2 * slope / (mass - slope + 1e-3), -0.98, 1e5)
-    excess = np.where(np.abs(excess) < 1e-3, 1e-3, excess)
-    share = ((1 + excess) * np.log1p(excess) - excess) / excess**2
-    gain: Floats = slope * (target - here) * np.where(target <= MIN_LENGTH, 1.0, share)
-    return gain

@@ -14,7 +14,8 @@ from heterotree.methods.likelihood.engine import Engine
 from heterotree.methods.likelihood.fusion import Regions, region_patches
 from heterotree.methods.likelihood.gradient import evaluate
 from heterotree.methods.likelihood.graphs import sink_rows, with_sinks
-from heterotree.methods.likelihood.lineage_fit import refit, rescored
+from heterotree.methods.likelihood.lineage_fit import refit
+from heterotree.methods.likelihood.objective import rescored
 from heterotree.methods.likelihood.patches import Patches, gains_above, open_length, refine
 from heterotree.methods.likelihood.scored import Scored
 

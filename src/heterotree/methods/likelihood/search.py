@@ -36,6 +36,7 @@ _SMALL = 2**20  # taxa times patterns times states; a cycle takes less time than
 _MIN_DEEP_TAXA = 200  # with fewer, subtree moves reach across the whole tree
 _MAX_SHAKEN_TAXA = 100
 _TINY = 8  # taxa; any tree is then within a few moves of any other
+_EASY = 10  # taxa; a second cycle then next to never adds to the first
 _RATCHETS: list[Step] = [escapes.likelihood_ratchet, escapes.parsimony_ratchet]
 
 
@@ -85,11 +86,12 @@ class Search:
         if len(patterns.codes) < _MAX_SHAKEN_TAXA:
             last = [escapes.shake, escapes.shake]
         few = 2 if patterns.codes.size * patterns.num_states < _SMALL else 1
+        brief = few if len(patterns.codes) > _EASY else 1
         schedule = _Schedule(
             opening=[_climb, _refit, *others],
             cycle=[*_RATCHETS, escapes.start_from_parsimony, escapes.likelihood_ratchet, *last],
             patience=min(patience, 1) if len(patterns.codes) <= _TINY else patience,
-            most_cycles=few if self.fast else 10**6,
+            most_cycles=brief if self.fast else 10**6,
             most_calm=few,
         )
         return self._run(pilot, schedule, "Searching", fixed_root=False)

@@ -25,9 +25,11 @@ def pack_sets(columns: Codes, allowed: Floats, rows: int) -> NDArray[np.uint64]:
     padding = -columns.shape[1] % bits if columns.size else bits
     columns = np.pad(columns, ((0, 0), (0, padding)), constant_values=states)
     sets = aligned_zeros((rows, columns.shape[1] // bits, states, fitch.WORDS), np.uint64)
-    for state, row in enumerate(allowed.astype(bool)):
-        words = np.ascontiguousarray(np.packbits(row[columns], axis=1)).view(np.uint64)
-        sets[:taxa, :, state] = words.reshape(taxa, -1, fitch.WORDS)
+    for byte, row in enumerate(np.packbits(allowed.astype(bool), axis=0)):
+        eight = np.ascontiguousarray(row[columns])  # one look-up serves eight states
+        for state in range(8 * byte, min(8 * byte + 8, states)):
+            words = np.packbits(eight & (128 >> state % 8), axis=1).view(np.uint64)
+            sets[:taxa, :, state] = words.reshape(taxa, -1, fitch.WORDS)
     return sets
 
 
