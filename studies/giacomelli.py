@@ -7,7 +7,8 @@ CAT-LG+G4 is fitted to simion2017, in the folder HETEROTREE_DATA, under each of 
   --source-cycles 2000  of the fits that are simulated from. Another number gives other alignments
   --root-branch X       a length for the branch that defines the root, in place of the fitted one.
                         The results then go to the subfolder branch-X
-  --models GTR,...      those of the part `models`, by default all eight
+  --models GTR,...      those of the part `models`, by default all eight. GTR:2 gives a slow one
+                        only the first two replicates
   --bootstraps 200      of the part `ml`
 """
 
@@ -109,8 +110,11 @@ def true_tree(run, root, root_branch):
     return replace(run.tree, lengths=lengths)
 
 
-def over_alignments(study, function, analyses, *settings):
-    """For each analysis, `function`'s result for every replicate on each root in turn."""
+def over_alignments(study, function, analyses, *settings, most=None):
+    """For each analysis, `function`'s result for every replicate on each root in turn.
+
+    `most` gives fewer replicates to some models.
+    """
     source = study.options.source_cycles, study.options.root_branch
     trees = {root: true_tree(run, root, source[1]) for root, run in fits(study).items()}
     seeds = [(root, 2 * k + ROOTS.index(root)) for k in study.replicates(100, 1) for root in ROOTS]
@@ -132,9 +136,15 @@ def over_alignments(study, function, analyses, *settings):
         return function(data, analysis, root, seed, folder and folder / name, *rest)
 
     task.__name__ = function.__name__
-    keys = [(source, *seed, analysis, *settings) for seed, analysis in product(seeds, analyses)]
-    results = study.map(task, keys)
-    return {analysis: results[i :: len(analyses)] for i, analysis in enumerate(analyses)}
+    keys = [
+        (source, root, seed, analysis, *settings)
+        for (root, seed), analysis in product(seeds, analyses)
+        if seed // 2 < (most or {}).get(analysis.model, np.inf)
+    ]
+    found = {analysis: [] for analysis in analyses}
+    for key, result in zip(keys, study.map(task, keys), strict=True):
+        found[key[3]].append(result)
+    return found
 
 
 def bayesian(data, analysis, root, seed, out, cycles):
@@ -230,8 +240,8 @@ def report(study, name, found, label):
         study.figure(name, draw, columns=2)
 
 
-def compare(study, name, analyses, label):
-    found = over_alignments(study, bayesian, analyses, study.options.cycles)
+def compare(study, name, analyses, label, most=None):
+    found = over_alignments(study, bayesian, analyses, study.options.cycles, most=most)
     report(study, name, found, label)
     return found
 
@@ -261,15 +271,21 @@ def recoding(study):
 
 
 def models(study):
-    names = study.options.models.split(",")
+    given = [text.partition(":") for text in study.options.models.split(",")]
+    names, most = [name for name, *_ in given], {name: int(n) for name, _, n in given if n}
     analyses = [Analysis(*pair) for pair in product(names, PAIR)]
-    found = compare(study, "models", analyses, "{model}, {scheme}").values()
+    found = compare(study, "models", analyses, "{model}, {scheme}", most).values()
     right = np.reshape([100 * (supports(results)[0] >= 0.5).mean() for results in found], (-1, 2))
     z = np.reshape([column(results, "PPA-DIV z").mean() for results in found], (-1, 2))
     gain, fall = right[:, 1] - right[:, 0], abs(z[:, 0]) - abs(z[:, 1])
     fit = f"{np.corrcoef(gain, fall)[0, 1] ** 2:.2f}" if len(names) > 2 and gain.std() else "none"
-    rows = [[name, f"{g:.1f}", f"{f:.1f}"] for name, g, f in zip(names, gain, fall, strict=True)]
-    study.table("gain", ["Model", "Gain in accuracy", "Fall in PPA-DIV"], [*rows, ["R²", fit, ""]])
+    pairs = zip([*found][::2], [*found][1::2], strict=True)
+    rows = [
+        [name, len(pair[0]), f"{g:.1f}", mean(paired_gain(*pair), 1), f"{f:.1f}"]
+        for name, pair, g, f in zip(names, pairs, gain, fall, strict=True)
+    ]
+    header = ["Model", "Alignments", "Gain in accuracy", "In probability", "Fall in PPA-DIV"]
+    study.table("gain", header, [*rows, ["R²", "", fit, "", ""]])
 
     def draw(axes):
         axes[0, 0].scatter(fall, gain)
