@@ -71,7 +71,7 @@ class TreeProblem(ABC):
     def mixture(self, state: State) -> Mixture: ...
 
     def target(self, mixture: Mixture, rates: Floats) -> Target:
-        screen = self.screen and Target(self.screen, rates, self.screen.given(mixture))
+        screen = Target(self.screen, rates, self.screen.given(mixture)) if self.screen else None
         return Target(self.scorer, rates, self.scorer.given(mixture), screen=screen)
 
     def thaw(self, state: State) -> Point:

@@ -35,9 +35,9 @@ def trace_values(state: State, mixture: Mixture) -> dict[str, float]:
         "alpha": state.alpha,
         "Nmode": mixture.model.components or len(state.profiles),
         "Nocc": len(state.profiles),
-        "statent": entropies @ mixture.sizes / max(len(state.allocation), 1),
+        "statent": float(entropies @ mixture.sizes) / max(len(state.allocation), 1),
         "statalpha": state.base.sum(),
-        "rrent": -shares @ np.log(shares),
+        "rrent": -float(shares @ np.log(shares)),
         "rrmean": pairs.mean(),
     }
 

@@ -180,7 +180,7 @@ class Measure:
     ) -> Callable[[Floats, Ints, Ints], Floats]:
         """From the shares of a tally's counts, and the pairs' rows, to distances."""
         gamma, own = self._gamma, counter.compositions()
-        pi = own.sum(0) / max(own.sum(), 1)
+        pi = own.sum(0) / max(float(own.sum()), 1)
         if self._method == "gg95":
             gc, ratio = own[:, 1:3].sum(1) / np.maximum(own.sum(1), 1), _mean_ratio(counter, blocks)
             return lambda x, first, second: formulas.gg95(x[2], gc[first], gc[second], ratio)

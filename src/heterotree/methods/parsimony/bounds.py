@@ -27,7 +27,7 @@ def least_steps(seen: Bools, masks: Ints, matrix: Ints) -> Ints:
     for pattern in np.flatnonzero(unserved.any(0)):
         key = (int(certain[pattern]), *masks[size + 1 :][unserved[:, pattern]].tolist())
         if key not in known:
-            known[key] = cost(_serving(masks[:size], *key)).min()
+            known[key] = int(cost(_serving(masks[:size], *key)).min())
         least[pattern] = known[key]
     return least
 

@@ -70,7 +70,7 @@ def _hardest_first(board: Board) -> Ints:
 
     def cheapest(tip: int) -> tuple[int, int]:
         count = steps.price_places(board.sets, board.costs, back, board.upward, tip, prices)
-        return prices[:count].min(), board.upward[prices[:count].argmin()]
+        return int(prices[:count].min()), int(board.upward[prices[:count].argmin()])
 
     while left:
         (_, slot), tip = max((cheapest(tip), tip) for tip in left)
