@@ -110,7 +110,7 @@ def test_morphology_keeps_its_model_and_phylip_warns_of_a_likeness():
 @pytest.mark.parametrize("model", ["LG+G4", "HKY", "GTR20"])
 def test_a_model_of_the_old_alphabet_names_what_to_use(model, sequences):
     alignment = heterotree.recode(sequences["protein"]).alignment
-    with pytest.raises(heterotree.InputError, match=r"recoded to 6 states; use GTR\+F\+G4"):
+    with pytest.raises(heterotree.InputError, match=r"recoded to 6 states; use .* GTR\+F\+G4"):
         heterotree.infer(alignment, model=model)
 
 
