@@ -88,7 +88,8 @@ def test_mistakes_are_named(run):
         "no length": lambda: sample.simulate("(a,b,c);"),
         "same profiles": lambda: sample.simulate("(a:1,b:1)[&pi=0.3];"),
         "sites is 0": lambda: sample.simulate(sites=0),
-        "has no length": lambda: heterotree.path_lengths(*heterotree.parse_trees("(a:1,b,c:1);")),
+        "has no length": lambda: heterotree.path_lengths("(a:1,b,c:1);"),
+        "takes one tree": lambda: heterotree.path_lengths("(a:1,b:1,c:1);" * 2),
     }.items():
         with pytest.raises(heterotree.InputError, match=cause):
             call()

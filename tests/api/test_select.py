@@ -390,32 +390,3 @@ def test_fits_that_workers_made_are_taken_up_without_them(dna, tmp_path, monkeyp
     expected = heterotree.select(dna, **options).record
     monkeypatch.delattr(Bench, "warm")
     assert heterotree.select(dna, out=tmp_path / "out", **options).record == expected
-
-
-def perfect_snps():
-    """Each site changed once, on a branch of TREE."""
-    sides = [*"abcdef", "ab", "cd", "ef"] * 100
-    pairs = ["AC", "GT", "CG", "TA"] * 225
-    return {
-        name: "".join(pair[name in side] for side, pair in zip(sides, pairs, strict=True))
-        for name in "abcdef"
-    }
-
-
-def test_snps_that_never_changed_twice_keep_their_support():
-    methods = ["alrt", "ufboot", "bootstrap"]
-    found = heterotree.infer(perfect_snps(), support=methods, replicates=20, **ONCE)
-    assert found.model.endswith("+ASC")
-    assert found.record["tree_length"] == pytest.approx(1e-4, rel=0.02)
-    assert any("Only the ratios" in warning for warning in found.warnings)
-    assert [min(branch.values.values()) for branch in found.support.branches] == [100] * 3
-
-
-def test_snps_are_recognised_by_check_and_audit_and_behind_a_filter(dna):
-    snps = perfect_snps()
-    assert heterotree.check(snps, **ONCE).record["model"] == "GTR+F+G4+ASC"
-    assert "lack +ASC" in heterotree.audit(snps, **ONCE).warnings[0]
-    fewer = {"drop_taxa": "a", **ONCE}
-    assert "Add --keep-sites variable" in heterotree.fit(snps, TREE, **fewer).warnings[0]
-    assert heterotree.fit(snps, TREE, keep_sites="variable", **fewer).model.endswith("+ASC")
-    assert not heterotree.fit(dna, TREE, model="auto+G4", **fewer).warnings

@@ -18,9 +18,15 @@ from heterotree.data.tree_edit import root_near_outgroup
 from heterotree.errors import InputError
 from heterotree.runs.cluster import Address
 from heterotree.runs.folder import Record
+from heterotree.runs.monitor import Monitor
 from heterotree.workflows.audit import summary
-from heterotree.workflows.audit.plan import Subject, choose_analyses, plan_audit
-from heterotree.workflows.select_variable import needs_ascertainment
+from heterotree.workflows.audit.plan import Analysis, Subject, choose_analyses, plan_audit
+from heterotree.workflows.select_variable import (
+    CONDITIONED,
+    UNCONDITIONED,
+    conditioned_name,
+    needs_ascertainment,
+)
 
 _FILES = [TREE_FILE, "clades.tsv", "analyses.tsv"]
 _CHECK_FILES = ["composition.tsv", "checks.tsv", "pairs.tsv", "recodings.tsv"]
@@ -141,6 +147,7 @@ def audit(
         inputs["clades"] = audit_request.identify(clades, asked)
     group = source.taxa(outgroup, "--outgroup")
     profiles = audit_request.check_mixture(mixture, source)
+    source.keep_snps_variable(model, threads)
     options = {"model": model, "mixture": profiles, "thorough": bool(thorough), "outgroup": group}
     run = Run(
         "audit",
@@ -160,7 +167,7 @@ def audit(
         return AuditResult(run.finished, run.path)
     audit_request.check_data(kept, source)
     likelihood.check_outgroup(group, kept.names, run)
-    baseline = audit_request.check_model(model, kept, source)
+    baseline = conditioned_name(audit_request.check_model(model, kept, source), kept, threads)
     groups, hypotheses = audit_request.narrow_clades(asked, clades, kept, monitor)
     held = None if group is None else tuple(group)
     subject = Subject(kept.by_name(), run.seed, baseline, profiles or "C20", held, bool(thorough))
@@ -181,11 +188,7 @@ def audit(
         from heterotree.workflows.audit.record import make_record
         from heterotree.workflows.audit.tasks import run_analyses  # loads Numba
 
-        if needs_ascertainment(kept, threads):
-            monitor.warn(
-                "No site is invariant, as among SNPs, and audit's models lack +ASC, so its lengths "
-                "and tests of fit are biased. Give it the whole alignment, or use infer and check."
-            )
+        _tell_of_snps(subject, analyses, threads, monitor)
         cat = partial(sample_cat, subject, run, threads, force, quiet)
         results = run_analyses(subject, analyses, threads, monitor, cat)
         for name, notes in results.notes.items():
@@ -206,6 +209,20 @@ def audit(
             )
         _write(run, record, tables)
         return AuditResult(run.finish(record), run.path)
+
+
+def _tell_of_snps(
+    subject: Subject, analyses: list[Analysis], threads: int | None, monitor: Monitor
+) -> None:
+    if subject.ascertainment:
+        monitor.note(CONDITIONED)
+        if any(analysis.kind in ("pmsf", "cat") for analysis in analyses):
+            monitor.warn(
+                "Profile mixtures cannot have +ASC, so their lengths and tests of fit are biased. "
+                "Give the whole alignment if you have it."
+            )
+    elif needs_ascertainment(subject.alignment, threads):
+        monitor.warn(UNCONDITIONED)
 
 
 def _write(run: Run, record: Record, tables: dict[str, str]) -> None:

@@ -43,10 +43,10 @@ def check_model(text: str, kept: Alignment, source: Source) -> str:
     if text.strip().upper() in AUTOMATIC:
         return "auto"
     model = None if is_automatic(text) else likelihood.prepare_model(text, kept, source)
-    if model is None or model.lineages or model.is_mixture or model.ascertainment:
+    if model is None or model.lineages or model.is_mixture:
         raise InputError(
             f"-m names the homogeneous model that audit compares the others with, so it cannot be "
-            f"{text}. Leave it out, or give a plain model such as GTR+G4 or LG+G4, without +ASC."
+            f"{text}. Leave it out, or give a plain model such as GTR+G4 or LG+G4."
         )
     return model.name
 

@@ -158,6 +158,7 @@ def check(
             f"check takes one tree, but {inputs['tree'].path or '--tree'} holds {len(given)}. "
             "Give one of them, or leave out -t."
         )
+    source.keep_snps_variable(model, threads)
     options = {"model": model, "replicates": replicates, **source.options}
     run = Run(
         "check", inputs, options, out=out, seed=seed, force=force, quiet=quiet, scheduler=scheduler

@@ -127,6 +127,7 @@ def fit(
     several = len(given) > 1 or bool(gc_values) or clade is not None
     _check_replicates(replicates, several, support is not None)
     inputs = {"alignment": source.input, "tree": tree_input, **request.inputs}
+    request.keep_snps_variable(source, threads)
     options = {**request.options, "keep_lengths": keep_lengths, "ancestral": ancestral}
     options |= {"outgroup": group, **source.options, **labels.options}
     further: Record = {"regraft": clade, "clock": clock, "root_gc_values": gc_values}

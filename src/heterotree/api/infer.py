@@ -125,6 +125,8 @@ def infer(
     source = unaligned or Source(alignment, *filters)
     request = likelihood.ModelRequest(model, partitions, site_profiles, root_composition, all_roots)
     inputs = {"alignment": source.input, **request.inputs}
+    if not align:
+        request.keep_snps_variable(source, threads)
     starts: list[Tree] = []
     if tree is not None:
         starts, inputs["tree"] = load_trees(tree)

@@ -33,7 +33,6 @@ from heterotree.models.partitioned import PartitionedModel, part_counts, with_mo
 from heterotree.runs.folder import Record
 from heterotree.runs.identity import Input
 from heterotree.runs.monitor import Monitor
-from heterotree.workflows.select_variable import needs_ascertainment
 
 
 class SharedOptions(TypedDict, total=False):
@@ -86,6 +85,11 @@ class ModelRequest:
         options = {"model": self.model, "root_composition": root, "all_roots": self.all_roots}
         return options | partitions.options(self.partitions)
 
+    def keep_snps_variable(self, source: Source, threads: int | None) -> None:
+        named = partitions.named_models(self.partitions)
+        if self.site_profiles is None and all(map(is_automatic, named)):
+            source.keep_snps_variable(self.model, threads)
+
     def check(self, kept: Alignment, source: Source) -> Model:
         """Refuse a bad request at once. Under `auto` the model returned is only a stand-in."""
         if self.partitions is None:
@@ -125,8 +129,6 @@ class ModelRequest:
 
         With `plain`, `auto` gives no +NH and no mixture. A search would hold `outgroup` together.
         """
-        if self.compares_models(checked):
-            _warn_of_filtered_snps(kept, source, threads, monitor)
         if self.partitions is not None:
             parts = partitions.load_parts(self.partitions, self.model, kept, source, monitor)
             texts = [part.text or self.model for part in parts]
@@ -194,19 +196,6 @@ class ModelRequest:
         if monitor and (blank := [part.name for part in built if part.blank]):
             monitor.warn(f"Parts that hold only gaps and unknown states: {list_names(blank, 5)}.")
         return PartitionedModel(built, kept.alphabet, source.kept_sites)
-
-
-def _warn_of_filtered_snps(
-    kept: Alignment, source: Source, threads: int | None, monitor: Monitor
-) -> None:
-    """Fewer taxa or states make some sites invariant, which hides that the rest were left out."""
-    count = 0 if kept is source.whole else int(invariant_sites(kept).sum())
-    if count and needs_ascertainment(source.whole, threads):
-        monitor.warn(
-            f"No site of {source.name} is invariant, as among SNPs, but filters or recoding make "
-            f"{count:,} so. That rules out +ASC, and branches will be too long. "
-            "Add --keep-sites variable."
-        )
 
 
 def _check_taxa(alignment: Alignment, source: Source) -> None:

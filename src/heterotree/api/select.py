@@ -117,6 +117,8 @@ def select(
     _check_options(request, partitions is not None)
     if scheduler is not None and partitions is not None:
         _refuse_files(request["models"] + request["matrices"])
+    if len(request["models"]) == 1 and not request["rates"]:
+        source.keep_snps_variable(request["models"][0], threads)
     inputs, options = {"alignment": source.input}, request | source.options
     for number, text in enumerate(request["models"] + request["matrices"]):
         files = model_inputs(text)

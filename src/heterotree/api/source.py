@@ -111,6 +111,7 @@ class Source(TaxaSource[Alignment]):
             options["drop_taxa"] = sorted({*deleted, *(options["drop_taxa"] or ())})
             notes.append(f"The file deletes {list_names(deleted)}. --keep-taxa overrides that.")
         terms = [] if options["keep_sites"] is None else site_terms(options["keep_sites"])
+        self._sites_settled = bool({"all", "variable", "informative"}.intersection(terms))
         if terms == ["all"]:
             options["keep_sites"] = None
         sites = self._assumptions.excluded
@@ -121,6 +122,24 @@ class Source(TaxaSource[Alignment]):
             terms[:0] = (f"not:{span}" for span in format_ranges(sites))
             options["keep_sites"] = ",".join(terms) or None
         return notes
+
+    def keep_snps_variable(self, model: str, threads: int | None) -> None:
+        """Fewer taxa or states make some SNPs invariant, which would keep `auto` from +ASC.
+
+        So those are dropped, by a filter in `options`.
+        """
+        if self._sites_settled or not (self._recoder or self.chosen_taxa() is not self.whole):
+            return
+        from heterotree.workflows.select_candidates import admits_ascertainment  # slow to load
+        from heterotree.workflows.select_variable import needs_ascertainment
+
+        if needs_ascertainment(self.whole, threads) and admits_ascertainment(model):
+            given = self.options["keep_sites"]
+            self.options["keep_sites"] = f"{given},variable" if given else "variable"
+            self._left_out.append(
+                f"No site of {self.name} is invariant, as among SNPs, so those that fewer taxa or "
+                "states make invariant are left out. --keep-sites all keeps them."
+            )
 
     def take_assumptions(self) -> Assumptions:
         """For a command that applies the file's types and weights. `report` warns all others."""

@@ -11,7 +11,7 @@ from heterotree.data.tree import Tree
 from heterotree.data.tree_edit import match_taxa
 from heterotree.methods.likelihood.cost import Plan, plan
 from heterotree.methods.parsimony.length import parsimony_length
-from heterotree.models.families import AUTOMATIC, is_automatic
+from heterotree.models.families import is_automatic
 from heterotree.models.model import Model
 from heterotree.runs.folder import Record
 from heterotree.runs.monitor import Monitor
@@ -26,7 +26,7 @@ from heterotree.statistics.symmetry import (
     matched_pairs,
 )
 from heterotree.workflows.null import Null, draw_replicates, fit_null, sample_sites
-from heterotree.workflows.select_variable import needs_ascertainment
+from heterotree.workflows.select_variable import conditioned_name
 
 LEVEL = 0.05
 MIN_REPLICATES = 60  # with fewer, no simulated test could reach a third of LEVEL
@@ -51,11 +51,10 @@ class Diagnosis:
 def null_model(text: str, data: Alignment, threads: int | None) -> str:
     """`auto` takes the data's own frequencies: LG's would fail the tests across sites.
 
-    With no additions it also takes +ASC, where `infer` would.
+    It also takes +ASC, where `infer` would.
     """
     unsaid = is_automatic(text) and data.alphabet.kind == "protein" and "+F" not in text.upper()
-    bare = text.strip().upper() in AUTOMATIC
-    return text + "+F" * unsaid + "+ASC" * (bare and needs_ascertainment(data, threads))
+    return conditioned_name(text + "+F" * unsaid, data, threads)
 
 
 def plan_check(

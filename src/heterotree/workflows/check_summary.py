@@ -72,7 +72,7 @@ def conclusions(record: Record) -> list[str]:
         return [*lines, f"{advice}-m {record['model']}."]
     advice += ", then with ".join(options)
     advice += f", and see which clades differ from those under {record['model']}."
-    audited = scheme and "recoding" not in record["data"] and not ending
+    audited = scheme and "recoding" not in record["data"]
     return [*lines, advice + " heterotree audit does all that in one command." * bool(audited)]
 
 

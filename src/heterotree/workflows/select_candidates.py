@@ -58,7 +58,7 @@ class Candidates:
         if grid is None or self.listed:
             return self
         rates = tuple(each for each in grid.rates if not each.startswith("+I"))
-        if not rates or "profiles" in sort_additions(parse_terms("auto" + grid.imposed)[1:]):
+        if not rates or not admits_ascertainment("auto" + grid.imposed):
             return self
         grid = replace(grid, rates=rates, ending="+ASC")
         return Candidates(grid.text(grid.matrices[0], rates[0]), grid)
@@ -88,6 +88,13 @@ def affordable_mixtures(alignment: Alignment) -> list[str]:
 
 def has_ascertainment(text: str) -> bool:
     return any(term.key == "ASC" for term in parse_terms(text)[1:])
+
+
+def admits_ascertainment(text: str) -> bool:
+    """Whether the model is to be chosen, and has no addition that rules out +ASC."""
+    if not is_automatic(text):
+        return False
+    return not sort_additions(parse_terms(text)[1:]).keys() & {"invariant sites", "profiles"}
 
 
 def _make_grid(

@@ -11,7 +11,14 @@ from heterotree.methods.parsimony.length import parsimony_length
 from heterotree.models.model import make_model
 from heterotree.runs.monitor import Monitor
 from heterotree.statistics.resampling import subsample
-from heterotree.workflows.select_candidates import Candidates, has_ascertainment
+from heterotree.workflows.select_candidates import (
+    Candidates,
+    admits_ascertainment,
+    has_ascertainment,
+)
+
+CONDITIONED = "No site is invariant, as among SNPs, so the models have +ASC."
+UNCONDITIONED = "No site is invariant, as among SNPs. Models for such data need +ASC."
 
 _SAMPLE_SITES = 1000
 _SURPRISE = 10.0  # -ln of a chance too small to believe in
@@ -30,15 +37,22 @@ def with_ascertainment(
     # Recoding a part can make some of its sites invariant.
     found = [(own, c if invariant_sites(own).any() else c.conditioned()) for own, c in asked]
     if any(has_ascertainment(candidates.first) for _, candidates in found):
-        monitor.note("No site is invariant, as among SNPs, so the models have +ASC.")
+        monitor.note(CONDITIONED)
         if parsimony_length(whole, _quick_tree(whole)) == whole.num_sites:
             monitor.warn(
                 "No site changed twice, so nothing tells how many were left out. Only the ratios "
                 "of the branch lengths are known."
             )
     else:
-        monitor.warn("No site is invariant, as among SNPs. Models for such data need +ASC.")
+        monitor.warn(UNCONDITIONED)
     return found
+
+
+def conditioned_name(text: str, alignment: Alignment, threads: int | None) -> str:
+    """The model string, with +ASC if it leaves that open and the data need it."""
+    if not needs_ascertainment(alignment, threads):
+        return text
+    return text + "+ASC" * (admits_ascertainment(text) and not has_ascertainment(text))
 
 
 def needs_ascertainment(alignment: Alignment, threads: int | None) -> bool:

@@ -14,6 +14,7 @@ from heterotree.methods.bayes.cost import estimate
 from heterotree.methods.distance.analysis import seconds_for
 from heterotree.methods.likelihood import cost
 from heterotree.models.bayesian import make_bayes_model
+from heterotree.models.families import is_automatic
 from heterotree.models.model import Model, make_model
 from heterotree.runs.executor import WORTH_WORKERS, available_cpus
 from heterotree.runs.folder import Record
@@ -38,7 +39,7 @@ _PARENT_MEGABYTES = 250
 class Subject:
     """What every analysis is given. The rows of `alignment` are sorted by name.
 
-    `model` is homogeneous, or `auto`. `mixture` names the profiles, on proteins.
+    `model` is homogeneous, `auto` or `auto+ASC`. `mixture` names the profiles, on proteins.
     """
 
     alignment: Alignment
@@ -47,6 +48,11 @@ class Subject:
     mixture: str = "C20"
     outgroup: tuple[str, ...] | None = None
     thorough: bool = False
+
+    @property
+    def ascertainment(self) -> str:
+        """The term that the models end with, if the invariant sites were left out."""
+        return "+ASC" * self.model.endswith("+ASC")
 
     @cached_property
     def cells(self) -> int:
@@ -113,7 +119,7 @@ def cat_model(subject: Subject) -> str:
 
 def _describe_step(subject: Subject, analysis: Analysis) -> str:
     how = "Search under" if analysis.method == "ufboot" else "Score the contested clades under"
-    best = "the best homogeneous model" if subject.model == "auto" else subject.model
+    best = "the best homogeneous model" if is_automatic(subject.model) else subject.model
     scheme = analysis.title
     if analysis.role == "series":
         scheme = f"{SCHEMES_OF_A_KIND} schemes of the kind {analysis.recode}"

@@ -11,8 +11,10 @@ import numpy as np
 from heterotree.data.alignment import Alignment
 from heterotree.data.planted import plant_tree
 from heterotree.data.recoding import named_scheme, recode_alignment
+from heterotree.data.summary import invariant_sites
 from heterotree.data.tree import Tree
 from heterotree.data.tree_edit import canonical, root_near_outgroup, unroot
+from heterotree.errors import InputError
 from heterotree.formats.newick import format_newick
 from heterotree.formats.trees import parse_trees
 from heterotree.methods.distance.analysis import distance_tree
@@ -29,7 +31,7 @@ from heterotree.methods.likelihood.result import Fit
 from heterotree.methods.likelihood.scored import Scored
 from heterotree.methods.likelihood.support import assess
 from heterotree.methods.likelihood.warm import WarmFitter
-from heterotree.models.families import default_model
+from heterotree.models.families import default_model, is_automatic
 from heterotree.models.mixture import MixtureModel
 from heterotree.models.model import Model
 from heterotree.runs.executor import available_cpus
@@ -79,7 +81,7 @@ class Work:
         if "check" in self.earlier:
             return self.earlier["check"].model
         given = self.subject.model
-        return default_model(self.subject.alignment.alphabet) if given == "auto" else given
+        return self.usual_model(self.subject.alignment) if is_automatic(given) else given
 
     @property
     def start(self) -> Tree:
@@ -89,9 +91,13 @@ class Work:
         tree = quick_tree(self.subject.alignment, rng, self.monitor)
         return replace(tree, lengths=np.full(tree.num_nodes, 0.1))
 
+    def usual_model(self, data: Alignment) -> str:
+        return default_model(data.alphabet) + self.subject.ascertainment
+
     def model_text(self, *, profiles: bool, lineages: bool) -> str:
         """The baseline's matrix and rates with these additions, so that little else differs."""
-        matrix, rates = self.baseline.split("+")[0], _rates_of(self.baseline)
+        matrix = self.baseline.split("+")[0]
+        rates = _rates_of(self.baseline) + self.subject.ascertainment
         if self.subject.alignment.alphabet.kind == "dna":
             return f"GTR{_SHIFTS}{rates}"
         shifts = f"{_SHIFTS}+AX3" * lineages
@@ -149,9 +155,10 @@ def _best_homogeneous(work: Work) -> tuple[Model, Fit]:
     subject, data, monitor = work.subject, work.subject.alignment, work.monitor
     most = max(SELECTION_CELLS // data.num_taxa, _LEAST_SITES)
     sample = subsample(data, most, np.random.default_rng([subject.seed, 9]))
-    if subject.model == "auto":
+    if is_automatic(subject.model):
         settings = Settings(None, subject.seed, work.threads, complete=False)
-        found = rank_models(sample, make_candidates(["auto"], data.alphabet), settings, monitor)
+        candidates = make_candidates([subject.model], data.alphabet)
+        found = rank_models(sample, candidates, settings, monitor)
         model, start = model_for(found["model"], data), parse_trees(found["tree"])[0]
     else:
         model, start = model_for(subject.model, data), work.start
@@ -207,7 +214,11 @@ def recoded(work: Work) -> Outcome:
     assert analysis.recode is not None
     scheme = named_scheme(analysis.recode, whole.alphabet, analysis.scheme_seed)
     data = recode_alignment(whole, scheme)
-    model = model_for(default_model(data.alphabet), data)
+    if work.subject.ascertainment:  # Recoding makes some sites invariant.
+        if (invariant := invariant_sites(data)).all():
+            raise InputError("recoding leaves no variable site")
+        data = data.take_sites(np.flatnonzero(~invariant))
+    model = model_for(work.usual_model(data), data)
     fit = work.search(data, model, work.start, max(work.subject.patience, 1))
     return replace(work.tested(data, model, fit), more={"bins": list(scheme.bins)})
 
