@@ -83,6 +83,7 @@ MISTAKES = {
     "nexus continuous": (nexus(BODY, "datatype=continuous"), "continuous"),
     "nexus mixed": (nexus(BODY, "datatype=mixed(dna:1-8,standard:9-16)"), "mixed"),
     "nexus two matrices": (nexus(BODY) + nexus(BODY)[6:], "2 matrices"),
+    "nexus files joined": (nexus(BODY) * 2, "2 matrices"),
     "nexus no matrix": ("#NEXUS\nbegin sets; charset a = 1-3; end;", "no MATRIX"),
     "nexus open comment": (nexus("[" + BODY), "comment on line 6"),
     "nexus open quote": (nexus("'" + BODY), "quote on line 6"),
@@ -219,6 +220,12 @@ def test_sets_without_a_symbol_extend_the_alphabet(read):
     masks = [[alignment.alphabet.masks[code] for code in row] for row in alignment.codes]
     assert masks == [[0b001, 0b110, 0b011], [0b110, 0b111, 0b100]]
     assert alignment.sequences() == {"a": "0{12}{01}", "b": "{12}?2"}
+
+
+@pytest.mark.parametrize("remark", ["; 5'->3'", "#>old\n\n#TT", ";>\n; length > 3"])
+def test_a_fasta_comment_starts_no_record(read, remark):
+    text = f"{remark}\n>a\nAC\n{remark}\nGT>b\nACGA\n{remark}"
+    assert read(text).alignment.sequences() == {"a": "ACGT", "b": "ACGA"}
 
 
 @given(st.text(">;#\n aC", max_size=40), st.integers(1, 9))

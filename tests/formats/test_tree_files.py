@@ -141,6 +141,20 @@ def test_any_text_is_a_sound_tree_or_refused(text):
     assert all(frozenset(tree.names) in clades(tree) for tree in found)
 
 
+@pytest.mark.parametrize("joint", ["", "\n", "\n\ufeff", "\n[second run]\n"])
+@pytest.mark.parametrize(
+    "file",
+    [
+        "({},{});",
+        "#NEXUS\n[ID: 1]\nbegin trees; translate 1 {}, 2 {}; tree t = (1,2); end;",
+        "#nexus\nbegin taxa; taxlabels {} {}; end; begin trees; tree t = (1,2); end;",
+    ],
+)
+def test_joined_files_give_all_their_trees(file, joint):
+    trees = parse_trees(file.format("a", "b") + joint + file.format("c", "d"))
+    assert [tree.names for tree in trees] == [("a", "b"), ("c", "d")]
+
+
 MIXED = [
     "((a:1,'b, c':2)95:3,(d:4,e):5)top:6;",
     "[&R] (a,b,c);",

@@ -5,20 +5,17 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from heterotree.errors import InputError
 from heterotree.formats.rows import Rows, headed_rows, read_alphabet_tag, refuse_names, squeeze
+from heterotree.formats.statements import past
 
 MAX_RECORDS = 2_000_000
 
 _COMMENTS = re.compile(r"(?:\s*+[;#][^\n]*+)*+\s*+")
 _COMMENT_LINES = re.compile(r"\n[;#].*+(?:\n++[;#].*+)*+")
+_BODY = re.compile(r"(?:\n++(?:[;#].*+)?|[^>\n]++)*+")  # A ">" in a comment starts no record.
 
 
 def recognizes(text: str) -> bool:
-    return text.startswith(">", _start(text))
-
-
-def _start(text: str) -> int:
-    comments = _COMMENTS.match(text)
-    return comments.end() if comments else 0
+    return text.startswith(">", past(_COMMENTS, text, 0))
 
 
 def parse(text: str) -> Rows:
@@ -29,16 +26,17 @@ def parse_pieces(pieces: Iterable[str]) -> Rows:
     """The text may be cut anywhere. It is never held whole, since fresh memory is slow to get."""
     headers, sequences = [], []
     for text in _whole_records(pieces):
-        start = _start(text)
+        start = past(_COMMENTS, text, 0)
         while start < len(text):
             # The next ">" need not start a line: files get joined without a final newline.
             middle = _find(text, "\n", start)
             end = _find(text, ">", middle)
             body = text[middle:end]
+            if ";" in body or "#" in body:
+                end = past(_BODY, text, middle)
+                body = _COMMENT_LINES.sub("", text[middle:end])
             headers.append(text[start + 1 : middle].strip())
-            sequences.append(
-                squeeze(_COMMENT_LINES.sub("", body) if ";" in body or "#" in body else body)
-            )
+            sequences.append(squeeze(body))
             start = end
             if len(headers) > MAX_RECORDS:
                 raise InputError(f"it holds over {MAX_RECORDS:,} sequences. Split it into parts.")

@@ -14,7 +14,9 @@ QUOTED = r"""'[^']*+(?:''[^']*+)*+'|"[^"]*+\""""
 WORD = re.compile(rf"{QUOTED}|[^\s,=]+")
 
 _QUOTED = re.compile(QUOTED)
-_BLANKS = re.compile(r"\s*+")
+# Where files were joined, the byte order mark and the header of each come between statements.
+_BLANKS = re.compile(r"[\s\ufeff]*+")
+_HEADERS = re.compile(r"[\s\ufeff]*+(?:#nexus\s*+)?", re.IGNORECASE)
 _BETWEEN = re.compile(r"[\s;]*+")
 _COMMAND = re.compile(r"([A-Za-z]*+)\s*+")
 _BRACKET = re.compile(r"[\[\]]")
@@ -57,7 +59,7 @@ class Statement:
         return self._lines.at(self._start)
 
 
-def statements(text: str, start: int = 0, *, commands: bool = False) -> Iterator[Statement]:
+def statements(text: str, *, commands: bool = False) -> Iterator[Statement]:
     """Split at the semicolons that lie outside quotes and comments. Blank parts are skipped.
 
     With `commands`, the first word of each is its `command`, and no part of its `text`.
@@ -66,7 +68,7 @@ def statements(text: str, start: int = 0, *, commands: bool = False) -> Iterator
     pieces: list[str] = []
     rooted = weight = first = None
     compositions: list[tuple[str, int]] = []
-    position = kept = _past(_BETWEEN, text, start)
+    position = kept = past(_BETWEEN, text, 0)
     command, size, lines, coming = "", 0, _Lines(text), dict.fromkeys("[;'\"", -1)
     for marks in count():
         if marks > MAX_CROWDED and position < 4 * marks:
@@ -75,7 +77,7 @@ def statements(text: str, start: int = 0, *, commands: bool = False) -> Iterator
                 "next to nothing. Check that it is the right file."
             )
         if first is None:
-            position = kept = _past(_BLANKS, text, position)
+            position = kept = past(_HEADERS if commands else _BLANKS, text, position)
             if text[position : position + 1] not in "[;":
                 first = position
                 if commands and (word := _COMMAND.match(text, position)):
@@ -105,10 +107,11 @@ def statements(text: str, start: int = 0, *, commands: bool = False) -> Iterator
             if not mark:
                 return
             pieces, rooted, weight, first, compositions, size = [], None, None, None, [], 0
-            position = kept = _past(_BETWEEN, text, at)
+            position = kept = past(_BETWEEN, text, at)
 
 
-def _past(pattern: re.Pattern[str], text: str, start: int) -> int:
+def past(pattern: re.Pattern[str], text: str, start: int) -> int:
+    """Where the text goes on after any match at `start`."""
     found = pattern.match(text, start)
     return found.end() if found else start
 
@@ -157,8 +160,7 @@ def is_nexus(text: str) -> bool:
 def nexus_commands(text: str) -> Iterator[tuple[str, str, Statement]]:
     """Each command as (block, command, its arguments), the first two in lower case."""
     block = ""
-    header = re.match(r"(?i)\s*+#nexus", text)
-    for statement in statements(text, header.end() if header else 0, commands=True):
+    for statement in statements(text, commands=True):
         command = statement.command
         if command == "begin":
             block = statement.text.lower()
