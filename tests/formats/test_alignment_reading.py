@@ -83,6 +83,7 @@ MISTAKES = {
     "nexus continuous": (nexus(BODY, "datatype=continuous"), "continuous"),
     "nexus mixed": (nexus(BODY, "datatype=mixed(dna:1-8,standard:9-16)"), "mixed"),
     "nexus two matrices": (nexus(BODY) + nexus(BODY)[6:], "2 matrices"),
+    "fasta header commented out": (">a\nAC\n# >b\nGT\n>c\nACGT\n", "'# >b' is commented out"),
     "nexus files joined": (nexus(BODY) * 2, "2 matrices"),
     "nexus no matrix": ("#NEXUS\nbegin sets; charset a = 1-3; end;", "no MATRIX"),
     "nexus open comment": (nexus("[" + BODY), "comment on line 6"),
@@ -232,7 +233,14 @@ def test_a_fasta_comment_starts_no_record(read, remark):
 def test_fasta_may_come_in_pieces_of_any_size(rest, size):
     text = f"; remark\n>{rest}"
     pieces = [text[start : start + size] for start in range(0, len(text), size)]
-    assert fasta.parse_pieces(pieces) == fasta.parse(text)
+
+    def outcome(pieces):
+        try:
+            return fasta.parse_pieces(pieces)
+        except InputError as error:
+            return str(error)
+
+    assert outcome(pieces) == outcome([text])
 
 
 @pytest.mark.parametrize("lines", [0, 1, 19_999, 20_000, 20_001])

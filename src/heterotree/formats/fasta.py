@@ -12,6 +12,7 @@ MAX_RECORDS = 2_000_000
 _COMMENTS = re.compile(r"(?:\s*+[;#][^\n]*+)*+\s*+")
 _COMMENT_LINES = re.compile(r"\n[;#].*+(?:\n++[;#].*+)*+")
 _BODY = re.compile(r"(?:\n++(?:[;#].*+)?|[^>\n]++)*+")  # A ">" in a comment starts no record.
+_ORPHAN = re.compile(r"\n([;#][ \t]*+>.*+)\s*+[^;#>]")
 
 
 def recognizes(text: str) -> bool:
@@ -34,6 +35,11 @@ def parse_pieces(pieces: Iterable[str]) -> Rows:
             body = text[middle:end]
             if ";" in body or "#" in body:
                 end = past(_BODY, text, middle)
+                if orphan := _ORPHAN.search(text, middle, end):
+                    raise InputError(
+                        f"the header {orphan[1][:80]!r} is commented out, but its sequence is not. "
+                        "Comment out or delete both."
+                    )
                 body = _COMMENT_LINES.sub("", text[middle:end])
             headers.append(text[start + 1 : middle].strip())
             sequences.append(squeeze(body))
