@@ -1,11 +1,12 @@
 """Boussau and Gouy (2006): which methods find the tree when G+C content drifts among lineages.
 
-`simulated` is the paper's protocol, and `levels` only its searches with one level, three and
-none, so that they can have more data sets. --classes N changes its eight rate classes.
+`simulated` is the paper's protocol, and `levels` looks closer at its searches with one level,
+three and none, which can so have more data sets. --classes N changes its eight rate classes.
 boussau_lsu.py analyses real data.
 """
 
 import time
+from collections import Counter
 from dataclasses import replace
 from functools import partial
 
@@ -33,6 +34,7 @@ MODELS = {
     **{f"levels: {count}": discrete(count) for count in (1, 2, 3, 4, 10)},
     "shrunk": "T92+NHS",
 }
+CENTRED = {"levels: 1, at the mean": "T92+NH{0.45}"}  # only in the part `levels`
 ON_TRUE_TREE = ["homogeneous", "continuous", "levels: 3"]
 # Each analysis is a method and where it starts. From the true tree, nothing is searched.
 ANALYSES = [
@@ -74,10 +76,7 @@ def simulate(seed, taxa=40, sites=1000):
 
 
 def root_clade(tree):
-    below = [[name] for name in tree.names] + [[] for _ in tree.parent[tree.num_tips :]]
-    for node, parent in enumerate(tree.parent[:-1]):
-        below[parent] += below[node]
-    sides = (sorted(below[child]) for child in tree.children()[tree.root])
+    sides = (sorted(tree.clades()[child]) for child in tree.children()[tree.root])
     return min(sides, key=lambda side: (len(side), side))
 
 
@@ -96,6 +95,25 @@ def perturb(tree, moves, rng):
     return text(tree.root) + ";"
 
 
+def splits(tree):
+    """The length of each inner branch, by its side without the first taxon."""
+    (*clades, everything), found = tree.clades(), Counter()
+    for clade, length in zip(clades, tree.lengths, strict=False):
+        if 1 < len(clade) < tree.num_tips - 1:
+            found[everything - clade if min(everything) in clade else clade] += length
+    return found
+
+
+def clinging(tree, start, least):
+    """The splits of a search that leaves its start only for branches at `least` so long."""
+    found = splits(tree)
+    kept = {side for side, length in found.items() if length >= least}
+    for side in [*splits(start), *sorted(found, key=found.get, reverse=True)]:
+        if all(side <= other or other <= side or not side & other for other in kept):
+            kept.add(side)
+    return kept
+
+
 def analyse(seed, taxa, sites, classes, method, start):
     alignment, true, outgroup = simulate(seed, taxa, sites)
     rng = np.random.default_rng([seed, 1])
@@ -103,24 +121,28 @@ def analyse(seed, taxa, sites, classes, method, start):
     given = None if start == "own" else perturb(true, moves, rng)
     if method == "none":
         return {"distance": heterotree.tree.compare(true, given).rf}
+    models = MODELS | CENTRED
     begin, options = time.process_time(), {"seed": 1, "threads": 1}
     if method in DISTANCES:
         found = heterotree.distance(alignment, method=method, builder="nj", **options)
     elif method == "parsimony":
         found = heterotree.parsimony(alignment, start=given, runs=1, ratchet=0, **options)
     elif start == "true":
-        found = heterotree.fit(alignment, given, model=f"{MODELS[method]}+G{classes}", **options)
+        found = heterotree.fit(alignment, given, model=f"{models[method]}+G{classes}", **options)
     else:
-        if MODELS[method] != HOMOGENEOUS:
+        if models[method] != HOMOGENEOUS:
             options["outgroup"] = outgroup
         elif method != "homogeneous" and len(outgroup) > 1:
             rest = sorted(set(true.names) - set(outgroup))
             options["constraint"] = f"(({','.join(outgroup)}),{','.join(rest)});"
-        model = f"{MODELS[method]}+G{classes}"
+        model = f"{models[method]}+G{classes}"
         found = heterotree.infer(alignment, model=model, tree=given, fast=True, **options)
     result = {"seconds": time.process_time() - begin}
     result["distance"] = heterotree.tree.compare(true, found.tree).rf
-    if method in MODELS:
+    if method in models:
+        if start == "perturbed":
+            kept = clinging(found.tree, heterotree.parse_trees(given)[0], 1 / sites)
+            result["clinging"] = len(kept ^ splits(true).keys())
         result["lnl"] = found.log_likelihood
         if found.root_gc is not None:
             result |= {"gc": found.root_gc, "interval": found.root_gc_interval}
@@ -132,7 +154,7 @@ def gather(study, analyses):
     """For each analysis, an array of each of its results over the data sets. And a caption."""
     size, classes = (8, 200) if study.tiny else (40, 1000), study.options.classes or 8
     tasks = [
-        (FIRST_SEED + k, *size, classes if method in MODELS else None, method, start)
+        (FIRST_SEED + k, *size, classes if method in MODELS | CENTRED else None, method, start)
         for k in study.replicates(2000, tiny=1)
         for method, start in analyses
     ]
@@ -153,14 +175,15 @@ def simulated(study):
 
 
 def levels(study):
-    found, caption = gather(study, [REFERENCE, *((f"levels: {n}", "perturbed") for n in (1, 3))])
-    plain, one, three = (each["distance"] for each in found.values())
-    rows = [
-        ["1 level, on homogeneous", mean(plain - one), "0.31"],
-        ["3 levels, on 1 level", mean(one - three), "0.09"],
-        ["3 levels, on homogeneous", mean(plain - three), "0.40"],
-    ]
-    study.table("levels", [caption, "Gain", "Paper"], rows)
+    methods = ["homogeneous", "levels: 1", *CENTRED, "levels: 3"]
+    found, caption = gather(study, [(method, "perturbed") for method in methods])
+    base, rows = found[REFERENCE]["distance"], []
+    for analysis, each in found.items():
+        gains = [mean(base - each[key]) for key in ("distance", "clinging")]
+        paper = PAPER_DISTANCES.get(analysis)
+        theirs = f"{float(PAPER_DISTANCES[REFERENCE]) - float(paper):.2f}" if paper else ""
+        rows.append([analysis[0], *gains, theirs])
+    study.table("levels", [caption, "Gain", "Gain if it clings to its start", "Paper"], rows)
 
 
 def accuracy(found):

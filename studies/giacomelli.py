@@ -5,6 +5,8 @@ CAT-LG+G4 is fitted to simion2017, in the folder HETEROTREE_DATA, under each of 
 
   --cycles 2000         of each analysis, half of them burn-in
   --source-cycles 2000  of the fits that are simulated from. Another number gives other alignments
+  --easy N              at most N alignments on Ctenophora-sister, which nearly every analysis finds
+  --scale X             a factor on all branch lengths. The results then go to the subfolder scale-X
   --root-branch X       a length for the branch that defines the root, in place of the fitted one.
                         The results then go to the subfolder branch-X
   --models GTR,...      those of the part `models`, by default all eight. GTR:2 gives a slow one
@@ -70,10 +72,8 @@ def sides(names):
 
 def branches(tree):
     """The smaller side of each branch, in the order of the nodes."""
-    below = [[name] for name in tree.names] + [[] for _ in tree.names]
-    for node, parent in enumerate(tree.parent[:-1]):
-        below[parent] += below[node]
-        yield tuple(sorted(min(below[node], set(tree.names) - set(below[node]), key=len)))
+    *clades, everything = tree.clades()
+    return [tuple(sorted(min(clade, everything - clade, key=len))) for clade in clades]
 
 
 @cache
@@ -101,23 +101,28 @@ def fits(study):
     }
 
 
-def true_tree(run, root, root_branch):
+def true_tree(run, root, root_branch, scale):
     """With the posterior mean lengths."""
-    lengths = run.tree.lengths.copy()
+    lengths = run.tree.lengths * (scale or 1)
     if root_branch:
         side = run.split(sides(run.tree.names)[root]).taxa
-        lengths[list(branches(run.tree)).index(side)] = root_branch
+        lengths[branches(run.tree).index(side)] = root_branch
     return replace(run.tree, lengths=lengths)
 
 
 def over_alignments(study, function, analyses, *settings, most=None):
-    """For each analysis, `function`'s result for every replicate on each root in turn.
+    """For each analysis and root, `function`'s result for every replicate.
 
     `most` gives fewer replicates to some models.
     """
-    source = study.options.source_cycles, study.options.root_branch
-    trees = {root: true_tree(run, root, source[1]) for root, run in fits(study).items()}
-    seeds = [(root, 2 * k + ROOTS.index(root)) for k in study.replicates(100, 1) for root in ROOTS]
+    options = study.options
+    source = options.source_cycles, options.root_branch, options.scale
+    trees = {root: true_tree(run, root, *source[1:]) for root, run in fits(study).items()}
+    seeds = [
+        (root, 2 * k + ROOTS.index(root))
+        for k, root in product(study.replicates(100, 1), ROOTS)
+        if root == "Porifera" or k < (options.easy or np.inf)
+    ]
     samples = {seed: fits(study)[root].sample(seed) for root, seed in seeds}
     # A cluster's workers have no folder to resume from, and tiny chains need none.
     folder = None if study.options.scheduler or study.tiny else study.folder.resolve() / "runs"
@@ -141,9 +146,9 @@ def over_alignments(study, function, analyses, *settings, most=None):
         for (root, seed), analysis in product(seeds, analyses)
         if seed // 2 < (most or {}).get(analysis.model, np.inf)
     ]
-    found = {analysis: [] for analysis in analyses}
-    for key, result in zip(keys, study.map(task, keys), strict=True):
-        found[key[3]].append(result)
+    found = {analysis: {root: [] for root in ROOTS} for analysis in analyses}
+    for (_, root, _, analysis, *_), result in zip(keys, study.map(task, keys), strict=True):
+        found[analysis][root].append(result)
     return found
 
 
@@ -200,36 +205,45 @@ def steps(data, analysis, root, seed, out):
 
 
 def column(results, key):
-    values = np.array([result[key] for result in results], float)
+    """Over both roots."""
+    values = np.array([result[key] for root in ROOTS for result in results[root]], float)
     return values[np.isfinite(values)]
 
 
 def supports(results):
-    """By replicate and true root: the support for that root, and for the best false one."""
-    found = [(result["support"], ROOTS[i % 2]) for i, result in enumerate(results)]
-    pairs = [(of[root], max(of[first] for first in of if first != root)) for of, root in found]
-    return np.reshape(pairs, (-1, 2, 2)).transpose(2, 0, 1)
+    """For each true root, by replicate: the support for it. Then that for the best false one."""
+    found = [(root, [result["support"] for result in results[root]]) for root in ROOTS]
+    right = [np.array([of[root] for of in each]) for root, each in found]
+    wrong = [np.array([max(of[r] for r in of if r != root) for of in each]) for root, each in found]
+    return right, wrong
+
+
+def percentages(by_root):
+    return np.array([100 * np.mean(support >= 0.5) for support in by_root])
+
+
+def counts(results):
+    return " + ".join(str(len(results[root])) for root in ROOTS)
 
 
 def report(study, name, found, label):
     """A table, and the shares of right, unresolved and wrong trees on each root."""
-    measures = [key for key in next(iter(found.values()))[0] if key != "support"]
+    measures = [key for key in next(iter(found.values()))[ROOTS[0]][0] if key != "support"]
     header = [*Analysis._fields, "Alignments", "Right at 0.5", "Wrong at 0.5", "Right at 0.95"]
     header += ["Wrong at 0.95", *(f"{root}: {what}" for what in ("right", "P") for root in ROOTS)]
     rows = []
     for analysis, results in found.items():
         right, wrong = supports(results)
-        row = [share(of.ravel() >= level) for level in (0.5, 0.95) for of in (right, wrong)]
-        row += [*map(share, right.T >= 0.5), *map(mean, right.T)]
-        values = [column(results, key) for key in measures]
-        rows.append(
-            [*analysis, len(results), *row, *(mean(each) if len(each) else "" for each in values)]
-        )
+        cases = product((0.5, 0.95), (right, wrong))
+        row = [share(*(each >= level for each in by_root)) for level, by_root in cases]
+        row += [*(share(each >= 0.5) for each in right), *map(mean, right)]
+        row += [mean(each) if len(each := column(results, key)) else "" for key in measures]
+        rows.append([*analysis, counts(results), *row])
     study.table(name, header + measures, rows)
 
     def draw(axes):
         labels = [label.format(**analysis._asdict()) for analysis in found]
-        shares = [100 * (supports(results) >= 0.5).mean(axis=1) for results in found.values()]
+        shares = [[*map(percentages, supports(results))] for results in found.values()]
         right, wrong = np.transpose(shares, (1, 2, 0))
         for axis, root, good, bad in zip(axes[0], ROOTS, right, wrong, strict=True):
             axis.barh(labels, good, color="tab:green")
@@ -259,33 +273,38 @@ def parameters(study):
     study.table("parameters", header, rows)
 
 
-def paired_gain(plain, recoded):
-    """In the true root's probability, in points, with one value for each pair of alignments."""
-    return 100 * (supports(recoded)[0] - supports(plain)[0]).mean(axis=1)
+def gains(study, name, found):
+    """The table of what recoding gains under each model. Returns two of its columns."""
+    rows, points = [], []
+    for analysis in [*found][::2]:
+        pair = found[analysis], found[analysis._replace(scheme=PAIR[1])]
+        plain, recoded = (supports(results)[0] for results in pair)
+        paired = [100 * (after - before) for before, after in zip(plain, recoded, strict=True)]
+        before, after = (abs(column(results, "PPA-DIV z").mean()) for results in pair)
+        gain = (percentages(recoded) - percentages(plain)).mean()
+        points.append([before - after, gain, np.mean([*map(np.mean, paired)])])
+        cells = [f"{value:.1f}" for value in points[-1]] + [mean(each, 1) for each in paired]
+        rows.append([analysis.model, counts(pair[0]), *cells])
+    fall, *rises = np.transpose(points)
+    if len(rows) > 2:
+        squares = (f"{np.corrcoef(fall, y)[0, 1] ** 2:.2f}" if y.std() else "" for y in rises)
+        rows.append(["R² with the fall", "", "", *squares, "", ""])
+    header = ["Model", "Alignments", "Fall in PPA-DIV z", "Gain in accuracy", "In probability"]
+    study.table(name, [*header, *(f"Under {root}-sister" for root in ROOTS)], rows)
+    return fall, rises[0]
 
 
 def recoding(study):
     found = compare(study, "recoding", [Analysis(scheme=scheme) for scheme in PAIR], "{scheme}")
-    gain = mean(paired_gain(*found.values()), 1)
-    study.table("recoding-gain", ["Gain in the true root's probability, points"], [[gain]])
+    gains(study, "recoding-gain", found)
 
 
 def models(study):
     given = [text.partition(":") for text in study.options.models.split(",")]
     names, most = [name for name, *_ in given], {name: int(n) for name, _, n in given if n}
     analyses = [Analysis(*pair) for pair in product(names, PAIR)]
-    found = compare(study, "models", analyses, "{model}, {scheme}", most).values()
-    right = np.reshape([100 * (supports(results)[0] >= 0.5).mean() for results in found], (-1, 2))
-    z = np.reshape([column(results, "PPA-DIV z").mean() for results in found], (-1, 2))
-    gain, fall = right[:, 1] - right[:, 0], abs(z[:, 0]) - abs(z[:, 1])
-    fit = f"{np.corrcoef(gain, fall)[0, 1] ** 2:.2f}" if len(names) > 2 and gain.std() else "none"
-    pairs = zip([*found][::2], [*found][1::2], strict=True)
-    rows = [
-        [name, len(pair[0]), f"{g:.1f}", mean(paired_gain(*pair), 1), f"{f:.1f}"]
-        for name, pair, g, f in zip(names, pairs, gain, fall, strict=True)
-    ]
-    header = ["Model", "Alignments", "Gain in accuracy", "In probability", "Fall in PPA-DIV"]
-    study.table("gain", header, [*rows, ["R²", "", fit, "", ""]])
+    found = compare(study, "models", analyses, "{model}, {scheme}", most)
+    fall, gain = gains(study, "gain", found)
 
     def draw(axes):
         axes[0, 0].scatter(fall, gain)
@@ -293,7 +312,7 @@ def models(study):
         for name, x, y in zip(names, fall, gain, strict=True):
             axes[0, 0].annotate(name, (x, y))
         for axis, key in zip(axes[0, 1:], ("PPA-DIV z", "Saturation"), strict=True):
-            means = np.reshape([column(results, key).mean() for results in found], (-1, 2))
+            means = np.reshape([column(each, key).mean() for each in found.values()], (-1, 2))
             axis.plot(means, names, "o", label=PAIR)
             axis.set(xlabel=key)
             axis.legend()
@@ -338,10 +357,18 @@ def information(study):
     ]
     study.table("information", ["Data", "Alignments", "Steps", "Lost, %"], rows)
     # As in the paper, under Porifera-sister only.
-    full, recoded = ([result["branches"] for result in results[::2]] for results in found[:2])
-    means = {b: [column(each, b).mean() for each in (full, recoded)] for b in sorted(full[0])}
-    rows = [[b, f"{x:.0f}", f"{100 - 100 * y / x:.1f}"] for b, (x, y) in means.items() if x]
-    study.table("branches", ["Branch", "Steps as amino acids", "Lost under dayhoff6, %"], rows)
+    full, recoded = ([result["branches"] for result in each["Porifera"]] for each in found[:2])
+    means = {b: [np.mean([r[b] for r in each]) for each in (full, recoded)] for b in full[0]}
+    lost = {b: (x, 100 - 100 * y / x) for b, (x, y) in sorted(means.items()) if x}
+    rows = [[branch, f"{x:.0f}", f"{y:.1f}"] for branch, (x, y) in lost.items()]
+    header = ["Branch", "Steps as amino acids", "Lost under dayhoff6, %"]
+    study.table("branches", header, rows)
+
+    def draw(axes):
+        axes[0, 0].scatter(*zip(*lost.values(), strict=True))
+        axes[0, 0].set(xlabel=header[1], ylabel=header[2], ylim=(0, 100))
+
+    study.figure("branches", draw)
 
 
 def main(arguments=None):
@@ -349,7 +376,9 @@ def main(arguments=None):
     for option in ("--cycles", "--source-cycles", "--bootstraps"):
         parser.add_argument(option, type=int)
     parser.add_argument("--models")
+    parser.add_argument("--easy", type=int)
     parser.add_argument("--root-branch", type=float)
+    parser.add_argument("--scale", type=float)
     own, rest = parser.parse_known_args(arguments)
     parts = parameters, recoding, information, schemes, sites, taxa, models, ml, long
     study = Study("giacomelli", __doc__, {part.__name__: part for part in parts}, rest)
@@ -359,6 +388,8 @@ def main(arguments=None):
     study.sources = study.folder / "sources"
     if own.root_branch:
         study.folder /= f"branch-{own.root_branch}"
+    if own.scale:
+        study.folder /= f"scale-{own.scale}"
     if "HETEROTREE_DATA" not in os.environ:
         sys.exit("Set HETEROTREE_DATA to the folder that holds simion2017.")
     study.run()

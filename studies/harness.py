@@ -85,12 +85,16 @@ class Study:
         figure.savefig(self.folder / f"{name}.svg")
 
 
-def share(outcomes):
-    """The percentage of true `outcomes`, with Wilson's 95% interval."""
-    count, z = len(outcomes), 1.96
-    centre = (np.sum(outcomes) + z**2 / 2) / (count + z**2)
-    half = z * np.sqrt(count * np.var(outcomes) + z**2 / 4) / (count + z**2)
-    found, low, high = 100 * np.abs([np.mean(outcomes), centre - half, centre + half])
+def share(*groups):
+    """The percentage of true outcomes, with Wilson's 95% interval.
+
+    Several groups count equally, and their margins add in squares, as in Newcombe's interval.
+    """
+    counts, shares, z = np.array([*map(len, groups)]), np.array([*map(np.mean, groups)]), 1.96
+    centres = (counts * shares + z**2 / 2) / (counts + z**2)
+    halves = z * np.sqrt(counts * shares * (1 - shares) + z**2 / 4) / (counts + z**2)
+    below, above = (np.linalg.norm(centres - shares + margin) for margin in (-halves, halves))
+    found, low, high = 100 * np.abs(shares.sum() + np.array([0, -below, above])) / len(groups)
     return f"{found:.0f} ({low:.0f} to {high:.0f})"
 
 

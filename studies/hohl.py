@@ -81,24 +81,24 @@ def analyse(sequences, name, cycles, seed):
     return heterotree.distance(sequences, method=method, builder="nj", **options)
 
 
-def simulated(part, truth, model, sites, cycles, seed, step=1):
+def simulated(names, truth, model, sites, cycles, seed):
     alignment = heterotree.simulate(truth, model, sites=sites, seed=seed).alignment
-    runs = {name: analyse(alignment, name, cycles, seed) for name in ANALYSES[part][::step]}
+    runs = {name: analyse(alignment, name, cycles, seed) for name in names}
     pairs = heterotree.tree.compare(truth, "".join(run.newick for run in runs.values())).pairs
     found = {"errors": [pair.normalized_rf for pair in pairs]}
-    for key in ("rule_burnin", "delta_ratio") if cycles else ():
+    for key in ("rule_burnin", "delta_ratio", "converged") if cycles else ():
         found[key] = [run.record[key] for run in runs.values()]
     return found
 
 
 def false_negatives(name, cycles, sequences, reference):
     try:
-        tree = analyse(sequences, name, cycles, 1).tree
+        run = analyse(sequences, name, cycles, 1)
     except heterotree.InputError as error:
         if "--budget" not in str(error):
             raise
-        return None
-    return heterotree.tree.compare(reference, tree).fn_rate
+        return None, None
+    return heterotree.tree.compare(reference, run.tree).fn_rate, run.maxdiff if cycles else None
 
 
 def cycles_of(part, study):
@@ -109,14 +109,12 @@ def simulate(part, study):
     cycles = cycles_of(part, study)
     levels = range(2 if study.tiny else len(SPECIES))
     places = [(level, n) for n in study.replicates(100, tiny=1) for level in levels]
+    names = ANALYSES[part][:: 7 if study.tiny and part == "b-bin-scan" else 1]
     tasks = [
-        (part, truth, model, 150 if study.tiny else sites, cycles, 100 * n + 10 * level + kind)
+        (names, truth, model, 150 if study.tiny else sites, cycles, 100 * n + 10 * level + kind)
         for (level, n), truth in zip(places, study.map(true_tree, places), strict=True)
         for kind, (model, sites) in enumerate(DATA.values())
     ]
-    names = ANALYSES[part]
-    if study.tiny and part == "b-bin-scan":
-        names, tasks = names[::7], [(*task, 7) for task in tasks]
     found, kept = study.map(simulated, tasks), {"cycles": dict.fromkeys(names, cycles)}
     for key in found[0]:
         values = np.array([each[key] for each in found], float)
@@ -140,9 +138,12 @@ def swisstree(part, names, study):
     found = study.map(
         false_negatives, [(name, cycles, *each) for name in names for each in families]
     )
-    rates = np.array(found, float).reshape(len(names), -1).tolist()
+    rates, maxdiffs = np.array(found, float).T.reshape(2, len(names), -1).tolist()
     kept = {"false_negatives": dict(zip(names, rates, strict=True))}
     (study.folder / f"{part}.json").write_text(json.dumps(kept))
+    if cycles:
+        rows = [[n, *map("{:.2f}".format, each)] for n, each in zip(names, maxdiffs, strict=True)]
+        study.table(part, ["maxdiff", *(f"{len(each)} taxa" for each, _ in families)], rows)
 
 
 def main(arguments=None):

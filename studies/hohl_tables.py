@@ -194,15 +194,16 @@ def chains(study, found):
     rows = []
     for (data, name), theirs in PAPER_CHAINS.items():
         kind = list(DATA).index(data)
-        row = [data, name, found["cycles"][name], found["rule_burnin"][name][kind].size]
+        converged = found["converged"][name][kind]
+        row = [data, name, found["cycles"][name], converged.size, f"{100 * converged.mean():.0f}"]
         for key, digits, paper in zip(("rule_burnin", "delta_ratio"), (0, 3), theirs, strict=True):
             values = found[key][name][kind]
             known = values[~np.isnan(values)]
             points = np.percentile(known, [50, 25, 75]) if known.size else [np.nan] * 3
             row += ["{} ({} to {})".format(*(f"{each:.{digits}f}" for each in points)), paper]
         rows.append(row)
-    header = ["Data", "Analysis", "Cycles", "Chains", "Burn-in, cycles", "Paper, samples"]
-    study.table("chains", [*header, "δ ratio", "Paper"], rows)
+    header = ["Data", "Analysis", "Cycles", "Runs", "Converged, %", "Burn-in, cycles"]
+    study.table("chains", [*header, "Paper, samples", "δ ratio", "Paper"], rows)
 
 
 def alphabets(study, rates):

@@ -44,3 +44,9 @@ def test_on_lsu_the_au_test_keeps_contents_near_the_estimate(tmp_path):
     for *_, gc, kept, _ in table:
         low, high = map(float, kept.split(" to "))
         assert low - 0.05 < float(gc) < high + 0.05 < 0.75
+
+
+@pytest.mark.parametrize(("length", "pair"), [(0.0005, "bc"), (0.002, "cd")])
+def test_a_clinging_search_keeps_its_start_only_against_a_very_short_branch(length, pair):
+    found, start = heterotree.parse_trees(f"((a:1,e:1):1,b:1,(c:1,d:1):{length}); (a,d,(e,(b,c)));")
+    assert boussau.clinging(found, start, 0.001) == {frozenset("bcd"), frozenset(pair)}

@@ -7,6 +7,7 @@ import re
 import giacomelli
 import giacomelli_real
 import pytest
+from harness import Study
 
 import heterotree
 
@@ -34,7 +35,8 @@ def test_each_simulated_root_is_found_if_its_branch_is_long(tmp_path, monkeypatc
     for _, found in results(folder / "steps.jsonl"):
         assert len(found["branches"]) == 2 * 20 - 3
         assert sum(found["branches"].values()) >= found["length"]
-    assert (folder / "recoding.md").read_text().count("| 2 | 100 (34 to 100) | 0 (0 to 66) |") == 2
+    table = (folder / "recoding.md").read_text()
+    assert table.count("| 1 + 1 | 100 (44 to 100) | 0 (0 to 56) |") == 2
 
 
 def test_the_real_study_finds_a_clear_root_and_extends_its_chains(tmp_path, monkeypatch):
@@ -77,3 +79,23 @@ def test_a_study_says_where_it_looks_for_data(study, monkeypatch):
     monkeypatch.delenv("HETEROTREE_DATA", raising=False)
     with pytest.raises(SystemExit, match="Set HETEROTREE_DATA"):
         study.main(["--tiny"])
+
+
+def test_the_roots_count_equally_whatever_their_replicates(tmp_path):
+    def results(z, hard, easy):
+        supports = {"Porifera": hard, "Ctenophora": easy}
+        return {
+            root: [
+                {"support": dict.fromkeys(supports, 1 - p) | {root: p}, "PPA-DIV z": z}
+                for p in each
+            ]
+            for root, each in supports.items()
+        }
+
+    found = {
+        giacomelli.Analysis(): results(20, [0, 0, 0.2, 1], [1]),
+        giacomelli.Analysis(scheme="dayhoff6"): results(-2, [0, 1, 1, 1], [0.9]),
+    }
+    study = Study("any", "", {}, ["--out", str(tmp_path)])
+    giacomelli.gains(study, "gain", found)
+    assert "| nCAT10 | 4 + 1 | 18.0 | 25.0 | 17.5 | 45.0 ±" in (tmp_path / "gain.md").read_text()

@@ -28,6 +28,11 @@ def test_a_share_has_wilsons_interval(right):
     assert share(np.arange(40) < right).endswith(f"({100 * low:.0f} to {100 * high:.0f})")
 
 
+def test_a_share_over_two_groups_has_newcombes_interval():
+    # His example (1998): 56/70 - 48/80 lies in 0.0524 to 0.3339. The share is half of 1 more.
+    assert share(np.arange(70) < 56, np.arange(80) >= 48) == "60 (53 to 67)"
+
+
 def test_a_mean_has_students_interval():
     assert mean([1, 3]) == "2.00 ± 12.71"  # the standard error is 1
     assert mean([2]) == "2.00"

@@ -29,10 +29,10 @@ def test_the_tiny_study_runs_every_part(tmp_path):
 
     # Each score is filed under its own kind of data and set.
     for line in (folder / "simulated.jsonl").read_text().splitlines():
-        (part, *_, seed), found = json.loads(line)
-        if part == "words":
+        (names, *_, seed), found = json.loads(line)
+        if names == hohl.ANALYSES["words"]:
             level, kind = divmod(seed, 10)
-            assert [errors[name][kind][0][level] for name in hohl.ANALYSES[part]] == found["errors"]
+            assert [errors[name][kind][0][level] for name in names] == found["errors"]
 
 
 def forward_age(species, random):

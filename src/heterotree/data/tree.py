@@ -60,6 +60,13 @@ class Tree:
             children[parent[node]].append(node)
         return children
 
+    def clades(self) -> list[frozenset[str]]:
+        """The names of the tips below every node."""
+        below = [frozenset([name]) for name in self.names]
+        for children in self.children()[self.num_tips :]:
+            below.append(frozenset().union(*(below[child] for child in children)))
+        return below
+
     def _repr_svg_(self) -> str:
         return displays["tree"](self)
 
