@@ -10,7 +10,7 @@ CAT-LG+G4 is fitted to simion2017, in the folder HETEROTREE_DATA, under each of 
   --root-branch X       a length for the branch that defines the root, in place of the fitted one.
                         The results then go to the subfolder branch-X
   --models GTR,...      those of the part `models`, by default all eight. GTR:2 gives a slow one
-                        only the first two replicates
+                        only the first two replicates, and GTR:2:100 also only 100 cycles
   --bootstraps 200      of the part `ml`
 """
 
@@ -110,10 +110,10 @@ def true_tree(run, root, root_branch, scale):
     return replace(run.tree, lengths=lengths)
 
 
-def over_alignments(study, function, analyses, *settings, most=None):
+def over_alignments(study, function, analyses, *settings, limits=None):
     """For each analysis and root, `function`'s result for every replicate.
 
-    `most` gives fewer replicates to some models.
+    `limits` gives some models a list: their number of replicates, and then any settings.
     """
     options = study.options
     source = options.source_cycles, options.root_branch, options.scale
@@ -141,11 +141,10 @@ def over_alignments(study, function, analyses, *settings, most=None):
         return function(data, analysis, root, seed, folder and folder / name, *rest)
 
     task.__name__ = function.__name__
-    keys = [
-        (source, root, seed, analysis, *settings)
-        for (root, seed), analysis in product(seeds, analyses)
-        if seed // 2 < (most or {}).get(analysis.model, np.inf)
-    ]
+    keys = []
+    for (root, seed), analysis in product(seeds, analyses):
+        most, *own = (limits or {}).get(analysis.model) or [np.inf]
+        keys += [(source, root, seed, analysis, *(own or settings))] * (seed // 2 < most)
     found = {analysis: {root: [] for root in ROOTS} for analysis in analyses}
     for (_, root, _, analysis, *_), result in zip(keys, study.map(task, keys), strict=True):
         found[analysis][root].append(result)
@@ -254,8 +253,8 @@ def report(study, name, found, label):
         study.figure(name, draw, columns=2)
 
 
-def compare(study, name, analyses, label, most=None):
-    found = over_alignments(study, bayesian, analyses, study.options.cycles, most=most)
+def compare(study, name, analyses, label, limits=None):
+    found = over_alignments(study, bayesian, analyses, study.options.cycles, limits=limits)
     report(study, name, found, label)
     return found
 
@@ -300,10 +299,11 @@ def recoding(study):
 
 
 def models(study):
-    given = [text.partition(":") for text in study.options.models.split(",")]
-    names, most = [name for name, *_ in given], {name: int(n) for name, _, n in given if n}
+    given = [text.split(":") for text in study.options.models.split(",")]
+    limits = {name: [*map(int, numbers)] for name, *numbers in given}
+    names = list(limits)
     analyses = [Analysis(*pair) for pair in product(names, PAIR)]
-    found = compare(study, "models", analyses, "{model}, {scheme}", most)
+    found = compare(study, "models", analyses, "{model}, {scheme}", limits)
     fall, gain = gains(study, "gain", found)
 
     def draw(axes):
@@ -382,7 +382,7 @@ def main(arguments=None):
     own, rest = parser.parse_known_args(arguments)
     parts = parameters, recoding, information, schemes, sites, taxa, models, ml, long
     study = Study("giacomelli", __doc__, {part.__name__: part for part in parts}, rest)
-    usual = (10, 6, 2, "nCAT10,CAT") if study.tiny else (2000, 2000, 200, ",".join(MODELS))
+    usual = (10, 6, 2, "nCAT10,CAT:1:8") if study.tiny else (2000, 2000, 200, ",".join(MODELS))
     for (name, value), default in zip_longest(vars(own).items(), usual):
         setattr(study.options, name, value or default)
     study.sources = study.folder / "sources"
