@@ -84,6 +84,8 @@ MISTAKES = {
     "nexus mixed": (nexus(BODY, "datatype=mixed(dna:1-8,standard:9-16)"), "mixed"),
     "nexus two matrices": (nexus(BODY) + nexus(BODY)[6:], "2 matrices"),
     "fasta header commented out": (">a\nAC\n# >b\nGT\n>c\nACGT\n", "'# >b' is commented out"),
+    "fasta header commented out twice": (">a\nAC\n##>b\n# why\nGT\n", "'##>b' is commented out"),
+    "fasta record half commented out": (">a\nAC\n;>b\n;GT\nGT\n", "';>b' is commented out"),
     "nexus files joined": (nexus(BODY) * 2, "2 matrices"),
     "nexus no matrix": ("#NEXUS\nbegin sets; charset a = 1-3; end;", "no MATRIX"),
     "nexus open comment": (nexus("[" + BODY), "comment on line 6"),
@@ -223,9 +225,9 @@ def test_sets_without_a_symbol_extend_the_alphabet(read):
     assert alignment.sequences() == {"a": "0{12}{01}", "b": "{12}?2"}
 
 
-@pytest.mark.parametrize("remark", ["; 5'->3'", "#>old\n\n#TT", ";>\n; length > 3"])
+@pytest.mark.parametrize("remark", ["; 5'->3'", "#>old\n\n#TT", ";>\n; length > 3", ";>95%"])
 def test_a_fasta_comment_starts_no_record(read, remark):
-    text = f"{remark}\n>a\nAC\n{remark}\nGT>b\nACGA\n{remark}"
+    text = f"{remark}\n>a\n{remark}\nAC\n; 5'->3'\nGT>b\nACGA\n{remark}"
     assert read(text).alignment.sequences() == {"a": "ACGT", "b": "ACGA"}
 
 

@@ -155,6 +155,27 @@ def test_joined_files_give_all_their_trees(file, joint):
     assert [tree.names for tree in trees] == [("a", "b"), ("c", "d")]
 
 
+TREES = "#NEXUS\nbegin trees; tree t = (a,b); end;\n"
+
+
+def test_a_joined_file_may_be_empty():
+    assert len(parse_trees(TREES + "#NEXUS\n" + TREES)) == 2
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        TREES + "\n(c,d);",
+        TREES.replace("end;", "") + "\n(c,d);",
+        TREES.replace("end;", "end") + TREES,
+        TREES + TREES.replace("#NEXUS", "#NEXUS second run"),
+    ],
+)
+def test_no_tree_is_lost_to_a_bad_joint(text):
+    with pytest.raises(InputError, match="tree on line 4 is no TREE command"):
+        parse_trees(text)
+
+
 MIXED = [
     "((a:1,'b, c':2)95:3,(d:4,e):5)top:6;",
     "[&R] (a,b,c);",

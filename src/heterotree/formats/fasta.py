@@ -12,7 +12,8 @@ MAX_RECORDS = 2_000_000
 _COMMENTS = re.compile(r"(?:\s*+[;#][^\n]*+)*+\s*+")
 _COMMENT_LINES = re.compile(r"\n[;#].*+(?:\n++[;#].*+)*+")
 _BODY = re.compile(r"(?:\n++(?:[;#].*+)?|[^>\n]++)*+")  # A ">" in a comment starts no record.
-_ORPHAN = re.compile(r"\n([;#][ \t]*+>.*+)\s*+[^;#>]")
+# A header in a comment, any further comments, and then the first residue if one follows.
+_HIDDEN_HEADER = re.compile(r"\n([;#][;# \t]*+>.*+)(?:\s*+[;#].*+)*+\s*+(.?)")
 
 
 def recognizes(text: str) -> bool:
@@ -35,11 +36,7 @@ def parse_pieces(pieces: Iterable[str]) -> Rows:
             body = text[middle:end]
             if ";" in body or "#" in body:
                 end = past(_BODY, text, middle)
-                if orphan := _ORPHAN.search(text, middle, end):
-                    raise InputError(
-                        f"the header {orphan[1][:80]!r} is commented out, but its sequence is not. "
-                        "Comment out or delete both."
-                    )
+                _refuse_orphans(text, past(_COMMENTS, text, middle), end)
                 body = _COMMENT_LINES.sub("", text[middle:end])
             headers.append(text[start + 1 : middle].strip())
             sequences.append(squeeze(body))
@@ -54,6 +51,16 @@ def parse_pieces(pieces: Iterable[str]) -> Rows:
     elif any(len(name.split()) > 1 for name in names):
         notes = ("Names are whole header lines, since their first words are not all different.",)
     return Rows(names, sequences, kind, states, notes=notes, recoded=recoded)
+
+
+def _refuse_orphans(text: str, start: int, end: int) -> None:
+    """A sequence without its header would be taken for more of the one that begins at `start`."""
+    for hidden in _HIDDEN_HEADER.finditer(text, start, end):
+        if hidden[2]:
+            raise InputError(
+                f"the header {hidden[1][:80]!r} is commented out, but its sequence is not. "
+                "Comment out or delete both."
+            )
 
 
 def _whole_records(pieces: Iterable[str]) -> Iterator[str]:

@@ -16,7 +16,7 @@ WORD = re.compile(rf"{QUOTED}|[^\s,=]+")
 _QUOTED = re.compile(QUOTED)
 # Where files were joined, the byte order mark and the header of each come between statements.
 _BLANKS = re.compile(r"[\s\ufeff]*+")
-_HEADERS = re.compile(r"[\s\ufeff]*+(?:#nexus\s*+)?", re.IGNORECASE)
+_HEADERS = re.compile(r"[\s\ufeff]*+(?:#nexus[\s\ufeff]*+)*+", re.IGNORECASE)
 _BETWEEN = re.compile(r"[\s;]*+")
 _COMMAND = re.compile(r"([A-Za-z]*+)\s*+")
 _BRACKET = re.compile(r"[\[\]]")

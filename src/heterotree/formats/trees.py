@@ -136,6 +136,11 @@ def _nexus_trees(text: str) -> _Found:
             names = [_name(word) for word in WORD.findall(statement.text)]
             numbered = {str(place): name for place, name in enumerate(names, 1)}
             numbered |= {name: name for name in names}
+        elif _is_stray_tree(block, statement):
+            raise InputError(
+                f"the tree on line {statement.line:,} is no TREE command of a TREES block. Check "
+                "the BEGIN and END before it, and keep Newick and NEXUS trees in separate files."
+            )
         elif block != "trees":
             continue
         elif command == "begin":
@@ -148,6 +153,13 @@ def _nexus_trees(text: str) -> _Found:
             newick = statement.text[name.end() if name else 0 :]
             rooted = False if command == "utree" else statement.rooted
             yield replace(statement, text=newick, rooted=rooted), translation
+
+
+def _is_stray_tree(block: str, statement: Statement) -> bool:
+    """Joining files can leave such trees, and skipping them would lose them without a word."""
+    if statement.command:
+        return not block and statement.command in ("tree", "utree")
+    return block in ("", "trees") and statement.text.startswith("(")
 
 
 def _name(word: str) -> str:
