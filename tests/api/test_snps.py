@@ -4,6 +4,7 @@ import pytest
 
 import heterotree
 from heterotree.data.summary import invariant_sites
+from heterotree.workflows.audit import tasks
 
 TREE = "((a:0.1,b:0.3):0.1,(c:0.2,d:0.05):0.15,(e:0.25,f:0.1):0.05);"
 ONCE = {"seed": 1, "threads": 1}
@@ -57,6 +58,29 @@ def test_snps_that_fewer_taxa_make_invariant_do_not_stretch_the_tree(snps):
     assert kept.record["tree_length"] > 1.3
 
 
+@pytest.mark.parametrize("command", ["fit", "check"])
+def test_a_few_snps_are_known_by_the_file_that_they_came_from(snps, command):
+    found = getattr(heterotree, command)(snps, tree=TREE, drop_taxa="b", keep_sites="1-30", **ONCE)
+    assert found.record["model"].endswith("+ASC")
+
+
+def test_rates_that_admit_it_get_asc_behind_a_filter(snps):
+    found = heterotree.select(snps, matrices="K2P", rates="+G4", drop_taxa="b", **ONCE)
+    assert found.model.endswith("+G4+ASC")
+
+
+@pytest.mark.parametrize("asked", [{"models": "auto+I"}, {"models": "JC,K2P"}, {"rates": "+I"}])
+def test_a_filter_does_not_hide_that_models_lack_asc(snps, asked):
+    found = heterotree.select(snps, drop_taxa="b", **asked, **ONCE)
+    assert found.record["data"]["sites"] == snps.num_sites
+    assert any("need +ASC" in warning for warning in found.warnings)
+
+
+def test_snps_of_too_few_taxa_are_refused_for_that(snps):
+    with pytest.raises(heterotree.InputError, match="taxa"):
+        heterotree.infer(snps, keep_taxa="a", **ONCE)
+
+
 @pytest.mark.parametrize("command", ["infer", "select", "check", "audit"])
 def test_every_command_that_chooses_a_model_keeps_snps_variable(snps, command):
     fewer = {"drop_taxa": "b"} if command == "audit" else {"recode": "ry"}
@@ -73,7 +97,7 @@ def test_no_site_is_dropped_unless_the_model_will_have_asc(simulated, model):
     assert plan.record["data"]["sites"] == 500
 
 
-@pytest.mark.parametrize("model", ["auto", "K2P+ASC"])
+@pytest.mark.parametrize("model", ["auto", "auto+ASC", "K2P+ASC"])
 def test_an_audit_of_snps_finds_that_their_model_fits(snps, model):
     found = heterotree.audit(snps, model=model, **ONCE)
     analyses = {each["name"]: each for each in found.record["analyses"]}
@@ -84,6 +108,19 @@ def test_an_audit_of_snps_finds_that_their_model_fits(snps, model):
         assert length(analyses[name]["tree"]) == pytest.approx(length(TREE), rel=0.1)
     assert found.record["counts"] == {"robust": 3, "sensitive": 0, "unresolved": 0}
     assert not found.warnings
+
+
+def test_an_audit_takes_up_no_analysis_that_lacked_asc(snps, monkeypatch, tmp_path):
+    def interrupt(work):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as earlier:
+        earlier.setattr("heterotree.api.audit.conditioned_name", lambda text, *_: text)
+        earlier.setitem(tasks._FUNCTIONS, "nonhomogeneous", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            heterotree.audit(snps, out=tmp_path, **ONCE)
+    analyses = heterotree.audit(snps, out=tmp_path, **ONCE).record["analyses"]
+    assert {each["name"]: each for each in analyses}["homogeneous"]["model"].endswith("+ASC")
 
 
 def test_an_audit_says_which_models_cannot_allow_for_the_missing_sites():

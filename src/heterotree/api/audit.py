@@ -12,6 +12,7 @@ from heterotree.api.outcome import TREE_FILE
 from heterotree.api.result import Result
 from heterotree.api.run import Run
 from heterotree.api.source import AlignmentSource, Source
+from heterotree.data.alignment import Alignment
 from heterotree.data.alphabet import Kind
 from heterotree.data.tree import Tree
 from heterotree.data.tree_edit import root_near_outgroup
@@ -167,7 +168,8 @@ def audit(
         return AuditResult(run.finished, run.path)
     audit_request.check_data(kept, source)
     likelihood.check_outgroup(group, kept.names, run)
-    baseline = conditioned_name(audit_request.check_model(model, kept, source), kept, threads)
+    baseline = audit_request.check_model(model, kept, source)
+    baseline = conditioned_name(baseline, kept, threads, source.whole)
     groups, hypotheses = audit_request.narrow_clades(asked, clades, kept, monitor)
     held = None if group is None else tuple(group)
     subject = Subject(kept.by_name(), run.seed, baseline, profiles or "C20", held, bool(thorough))
@@ -188,7 +190,7 @@ def audit(
         from heterotree.workflows.audit.record import make_record
         from heterotree.workflows.audit.tasks import run_analyses  # loads Numba
 
-        _tell_of_snps(subject, analyses, threads, monitor)
+        _tell_of_snps(subject, source.whole, analyses, threads, monitor)
         cat = partial(sample_cat, subject, run, threads, force, quiet)
         results = run_analyses(subject, analyses, threads, monitor, cat)
         for name, notes in results.notes.items():
@@ -212,7 +214,11 @@ def audit(
 
 
 def _tell_of_snps(
-    subject: Subject, analyses: list[Analysis], threads: int | None, monitor: Monitor
+    subject: Subject,
+    unfiltered: Alignment,
+    analyses: list[Analysis],
+    threads: int | None,
+    monitor: Monitor,
 ) -> None:
     if subject.ascertainment:
         monitor.note(CONDITIONED)
@@ -221,7 +227,7 @@ def _tell_of_snps(
                 "Profile mixtures cannot have +ASC, so their lengths and tests of fit are biased. "
                 "Give the whole alignment if you have it."
             )
-    elif needs_ascertainment(subject.alignment, threads):
+    elif needs_ascertainment(subject.alignment, threads, unfiltered):
         monitor.warn(UNCONDITIONED)
 
 

@@ -39,9 +39,12 @@ def check_data(kept: Alignment, source: Source) -> None:
 
 
 def check_model(text: str, kept: Alignment, source: Source) -> str:
-    """The baseline, as `auto` or in its usual spelling."""
-    if text.strip().upper() in AUTOMATIC:
-        return "auto"
+    """The baseline, as `auto`, as `auto+ASC` or in its usual spelling."""
+    name, ending, rest = text.strip().upper().partition("+ASC")
+    if name in AUTOMATIC and not rest:
+        if ending:
+            likelihood.prepare_model(text, kept, source)  # refuses invariant sites
+        return "auto" + ending
     model = None if is_automatic(text) else likelihood.prepare_model(text, kept, source)
     if model is None or model.lineages or model.is_mixture:
         raise InputError(

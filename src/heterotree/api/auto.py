@@ -34,6 +34,7 @@ def choose_model(
     keep_lengths: bool = False,
     plain: bool = False,
     outgroup: Sequence[str] | None = None,
+    unfiltered: Alignment | None = None,
 ) -> str:
     """The model string that `text` stands for: itself, unless it is `auto` or `MFP`.
 
@@ -45,7 +46,7 @@ def choose_model(
     from heterotree.workflows.select import Settings, rank_models  # loads Numba
 
     candidates = make_candidates([text], kept.alphabet, extended=not (plain or keep_lengths))
-    candidates = with_ascertainment([(kept, candidates)], kept, threads, monitor)[0][1]
+    candidates = with_ascertainment([(kept, candidates)], kept, threads, monitor, unfiltered)[0][1]
     settings = Settings(tree, seed, threads, keep_lengths=keep_lengths, complete=False)
     found = rank_models(kept, candidates, settings, monitor)
     keys = ("criterion", "models", "composition_screen")
@@ -90,6 +91,7 @@ def choose_for_parts(
     seed: int,
     threads: int | None,
     keep_lengths: bool = False,
+    unfiltered: Alignment | None = None,
 ) -> list[str]:
     """The same for each part, which comes as its name, its (recoded) sites and its model string."""
     texts = [text for _, _, text in parts]
@@ -100,7 +102,7 @@ def choose_for_parts(
     from heterotree.workflows.select_parts import choose_each
 
     asked = [(parts[k][1], make_candidates([texts[k]], parts[k][1].alphabet)) for k in open_]
-    asked = with_ascertainment(asked, whole, threads, monitor)
+    asked = with_ascertainment(asked, whole, threads, monitor, unfiltered)
     settings = Settings(tree, seed, threads, keep_lengths=keep_lengths)
     for index, text in zip(open_, choose_each(whole, asked, settings, monitor), strict=True):
         texts[index] = text

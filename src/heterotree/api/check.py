@@ -176,7 +176,7 @@ def check(
         )
     if given:
         given = likelihood.match_trees(given, inputs["tree"].path, source, kept, monitor)
-    fitted = likelihood.prepare_model(null_model(model, kept, threads), kept, source)
+    fitted = likelihood.prepare_model(null_model(model, kept, threads, source.whole), kept, source)
     if getattr(fitted, "pmsf", False):
         raise InputError(f"check draws new sites, which {model} has no profiles for. Drop +PMSF.")
     monitor.note(f"Model {fitted.name}, seed {run.seed}.")

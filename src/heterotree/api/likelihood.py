@@ -142,6 +142,7 @@ class ModelRequest:
                     seed=seed,
                     threads=threads,
                     keep_lengths=keep_lengths,
+                    unfiltered=source.whole,
                 )
                 parts = [replace(p, text=text) for p, text in zip(parts, texts, strict=True)]
             return self._build_parts(parts, kept, source, monitor)
@@ -159,6 +160,7 @@ class ModelRequest:
                 keep_lengths=keep_lengths,
                 plain=plain,
                 outgroup=outgroup,
+                unfiltered=source.whole,
             )
             model = self._build(text, kept, source)
         return site_profiles.resolve(model, kept, tree, seed, threads, monitor)

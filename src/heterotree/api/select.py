@@ -117,7 +117,8 @@ def select(
     _check_options(request, partitions is not None)
     if scheduler is not None and partitions is not None:
         _refuse_files(request["models"] + request["matrices"])
-    if len(request["models"]) == 1 and not request["rates"]:
+    rates = request["rates"]
+    if len(request["models"]) == 1 and not (rates and all("I" in each.upper() for each in rates)):
         source.keep_snps_variable(request["models"][0], threads)
     inputs, options = {"alignment": source.input}, request | source.options
     for number, text in enumerate(request["models"] + request["matrices"]):
@@ -162,7 +163,7 @@ def select(
     with run.working(names, plan=cost):
         from heterotree.workflows.select import Settings, rank_models  # loads Numba
 
-        asked = with_ascertainment(asked, kept, threads, monitor)
+        asked = with_ascertainment(asked, kept, threads, monitor, source.whole)
         settings = Settings(start, run.seed, threads, request["criterion"], exhaustive=exhaustive)
         if parts:
             record = _select_parts(run, kept, source, parts, asked, merge, settings)

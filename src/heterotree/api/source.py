@@ -128,7 +128,12 @@ class Source(TaxaSource[Alignment]):
 
         So those are dropped, by a filter in `options`.
         """
-        if self._sites_settled or not (self._recoder or self.chosen_taxa() is not self.whole):
+        chosen = self.chosen_taxa()
+        if (
+            self._sites_settled
+            or chosen.num_taxa < 3
+            or (chosen is self.whole and not self._recoder)
+        ):
             return
         from heterotree.workflows.select_candidates import admits_ascertainment  # slow to load
         from heterotree.workflows.select_variable import needs_ascertainment
@@ -138,7 +143,8 @@ class Source(TaxaSource[Alignment]):
             self.options["keep_sites"] = f"{given},variable" if given else "variable"
             self._left_out.append(
                 f"No site of {self.name} is invariant, as among SNPs, so those that fewer taxa or "
-                "states make invariant are left out. --keep-sites all keeps them."
+                "states make invariant are left out, and the rest numbered anew. "
+                "--keep-sites all keeps them."
             )
 
     def take_assumptions(self) -> Assumptions:

@@ -48,13 +48,13 @@ class Diagnosis:
     paths: Floats
 
 
-def null_model(text: str, data: Alignment, threads: int | None) -> str:
+def null_model(text: str, data: Alignment, threads: int | None, unfiltered: Alignment) -> str:
     """`auto` takes the data's own frequencies: LG's would fail the tests across sites.
 
     It also takes +ASC, where `infer` would.
     """
     unsaid = is_automatic(text) and data.alphabet.kind == "protein" and "+F" not in text.upper()
-    return conditioned_name(text + "+F" * unsaid, data, threads)
+    return conditioned_name(text + "+F" * unsaid, data, threads, unfiltered)
 
 
 def plan_check(

@@ -18,7 +18,10 @@ from heterotree.workflows.select_candidates import (
 )
 
 CONDITIONED = "No site is invariant, as among SNPs, so the models have +ASC."
-UNCONDITIONED = "No site is invariant, as among SNPs. Models for such data need +ASC."
+UNCONDITIONED = (
+    "The invariant sites were left out, as among SNPs. Models for such data need +ASC, with "
+    "--keep-sites variable if fewer taxa or states have made any site invariant."
+)
 
 _SAMPLE_SITES = 1000
 _SURPRISE = 10.0  # -ln of a chance too small to believe in
@@ -29,10 +32,11 @@ def with_ascertainment(
     whole: Alignment,
     threads: int | None,
     monitor: Monitor,
+    unfiltered: Alignment | None = None,
 ) -> list[tuple[Alignment, Candidates]]:
     """Each part's candidates, with +ASC if `whole` needs it."""
     stated = any(has_ascertainment(candidates.first) for _, candidates in asked)
-    if stated or not needs_ascertainment(whole, threads):
+    if stated or not needs_ascertainment(whole, threads, unfiltered):
         return list(asked)
     # Recoding a part can make some of its sites invariant.
     found = [(own, c if invariant_sites(own).any() else c.conditioned()) for own, c in asked]
@@ -48,22 +52,25 @@ def with_ascertainment(
     return found
 
 
-def conditioned_name(text: str, alignment: Alignment, threads: int | None) -> str:
+def conditioned_name(text: str, kept: Alignment, threads: int | None, unfiltered: Alignment) -> str:
     """The model string, with +ASC if it leaves that open and the data need it."""
-    if not needs_ascertainment(alignment, threads):
+    if invariant_sites(kept).any() or not needs_ascertainment(kept, threads, unfiltered):
         return text
     return text + "+ASC" * (admits_ascertainment(text) and not has_ascertainment(text))
 
 
-def needs_ascertainment(alignment: Alignment, threads: int | None) -> bool:
-    """Whether it lacks invariant sites that it ought to have.
+def needs_ascertainment(
+    alignment: Alignment, threads: int | None, unfiltered: Alignment | None = None
+) -> bool:
+    """Whether it lacks invariant sites that it ought to have, or did so when `unfiltered`.
 
     Conditioning on what is true of the data can bias nothing, while the plain likelihood of such
     data makes the branches many times too long, and can lose the short ones.
     """
-    if alignment.num_taxa < 3 or invariant_sites(alignment).any():
-        return False
-    return _surprise(alignment, threads) >= _SURPRISE
+    return alignment.num_taxa >= 3 and any(
+        not invariant_sites(each).any() and _surprise(each, threads) >= _SURPRISE
+        for each in dict.fromkeys([unfiltered or alignment, alignment])
+    )
 
 
 def _quick_tree(alignment: Alignment) -> Tree:

@@ -14,7 +14,7 @@ from heterotree.errors import InputError, MemoryLimitError
 from heterotree.methods.likelihood.analysis import computing
 from heterotree.runs.executor import Executor, is_remote
 from heterotree.runs.interrupts import interrupts_kept
-from heterotree.runs.monitor import Monitor, State
+from heterotree.runs.monitor import Monitor, Section, State
 from heterotree.workflows.audit import resolutions, searches
 from heterotree.workflows.audit.outcome import Outcome, Results
 from heterotree.workflows.audit.plan import CHECK, Analysis, Subject, expected_seconds, team
@@ -84,6 +84,8 @@ def run_analyses(
     sample_cat: Callable[[], Outcome],
 ) -> Results:
     """In stages, each of which starts from those before. `sample_cat` has workers of its own."""
+    if subject.ascertainment:  # A checkpoint may hold the same request's analyses without it.
+        monitor = Section(monitor, "asc")
     runner = _Runner(subject, threads, monitor)
     mixtures = [each for each in analyses if each.kind in ("mixture", "joint")]
     chains = [each for each in analyses if each.kind == "cat"]
