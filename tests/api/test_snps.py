@@ -64,6 +64,11 @@ def test_a_few_snps_are_known_by_the_file_that_they_came_from(snps, command):
     assert found.record["model"].endswith("+ASC")
 
 
+def test_distances_know_a_few_snps_by_their_file(snps):
+    found = heterotree.distance(snps, method="ml", model="auto", keep_sites="1-12", **ONCE)
+    assert found.record["model"].endswith("+ASC")
+
+
 def test_rates_that_admit_it_get_asc_behind_a_filter(snps):
     found = heterotree.select(snps, matrices="K2P", rates="+G4", drop_taxa="b", **ONCE)
     assert found.model.endswith("+G4+ASC")

@@ -86,6 +86,7 @@ MISTAKES = {
     "fasta header commented out": (">a\nAC\n# >b\nGT\n>c\nACGT\n", "'# >b' is commented out"),
     "fasta header commented out twice": (">a\nAC\n##>b\n# why\nGT\n", "'##>b' is commented out"),
     "fasta record half commented out": (">a\nAC\n;>b\n;GT\nGT\n", "';>b' is commented out"),
+    "fasta wrong lines commented out": (">a\n;AC\n;>b\nGT\n", "';>b' is commented out"),
     "nexus files joined": (nexus(BODY) * 2, "2 matrices"),
     "nexus no matrix": ("#NEXUS\nbegin sets; charset a = 1-3; end;", "no MATRIX"),
     "nexus open comment": (nexus("[" + BODY), "comment on line 6"),

@@ -78,7 +78,14 @@ class DistanceModel:
             tree = replace(tree, lengths=np.maximum(tree.lengths, 0.0))
             if is_automatic(self._text):
                 chosen = auto.choose_model(
-                    self._text, sample, monitor, tree=tree, seed=seed, threads=threads, plain=True
+                    self._text,
+                    sample,
+                    monitor,
+                    tree=tree,
+                    seed=seed,
+                    threads=threads,
+                    plain=True,
+                    unfiltered=self._source.whole,
                 )
                 model = self._build(chosen)
             used = f"{min(sample.num_taxa, self._kept.num_taxa):,} taxa and {sample.num_sites:,}"

@@ -36,7 +36,8 @@ def parse_pieces(pieces: Iterable[str]) -> Rows:
             body = text[middle:end]
             if ";" in body or "#" in body:
                 end = past(_BODY, text, middle)
-                _refuse_orphans(text, past(_COMMENTS, text, middle), end)
+                # A comment right after the header remarks on it, or is its former wording.
+                _refuse_orphans(text, _find(text, "\n", middle + 1), end)
                 body = _COMMENT_LINES.sub("", text[middle:end])
             headers.append(text[start + 1 : middle].strip())
             sequences.append(squeeze(body))
@@ -54,7 +55,7 @@ def parse_pieces(pieces: Iterable[str]) -> Rows:
 
 
 def _refuse_orphans(text: str, start: int, end: int) -> None:
-    """A sequence without its header would be taken for more of the one that begins at `start`."""
+    """A sequence without its header would be taken for the previous record's."""
     for hidden in _HIDDEN_HEADER.finditer(text, start, end):
         if hidden[2]:
             raise InputError(

@@ -40,7 +40,7 @@ def with_ascertainment(
         return list(asked)
     # Recoding a part can make some of its sites invariant.
     found = [(own, c if invariant_sites(own).any() else c.conditioned()) for own, c in asked]
-    if any(has_ascertainment(candidates.first) for _, candidates in found):
+    if all(has_ascertainment(candidates.first) for _, candidates in found):
         monitor.note(CONDITIONED)
         if parsimony_length(whole, _quick_tree(whole)) == whole.num_sites:
             monitor.warn(
