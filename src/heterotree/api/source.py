@@ -128,12 +128,10 @@ class Source(TaxaSource[Alignment]):
 
         So those are dropped, by a filter in `options`.
         """
+        if self._sites_settled:
+            return
         chosen = self.chosen_taxa()
-        if (
-            self._sites_settled
-            or chosen.num_taxa < 3
-            or (chosen is self.whole and not self._recoder)
-        ):
+        if chosen.num_taxa < 3 or (chosen is self.whole and not self._recoder):
             return
         from heterotree.workflows.select_candidates import admits_ascertainment  # slow to load
         from heterotree.workflows.select_variable import needs_ascertainment

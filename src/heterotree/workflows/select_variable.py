@@ -54,9 +54,9 @@ def with_ascertainment(
 
 def conditioned_name(text: str, kept: Alignment, threads: int | None, unfiltered: Alignment) -> str:
     """The model string, with +ASC if it leaves that open and the data need it."""
-    if invariant_sites(kept).any() or not needs_ascertainment(kept, threads, unfiltered):
+    if not admits_ascertainment(text) or has_ascertainment(text) or invariant_sites(kept).any():
         return text
-    return text + "+ASC" * (admits_ascertainment(text) and not has_ascertainment(text))
+    return text + "+ASC" * needs_ascertainment(kept, threads, unfiltered)
 
 
 def needs_ascertainment(
